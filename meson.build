@@ -1,0 +1,82 @@
+project(
+  'cgperf',
+  'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DCGPERF_VERSION="@0@"'.format(meson.project_version()),
+  '-DXXH_INLINE_ALL',
+  '-fno-omit-frame-pointer',
+  # With the checkout's path out of the objects, clones share ccache's hits.
+  '-fdebug-prefix-map=@0@=.'.format(meson.project_source_root()),
+  '-Wformat=2',
+  '-Wimplicit-fallthrough',
+  '-Wmissing-prototypes',
+  '-Wold-style-definition',
+  '-Wshadow',
+  '-Wstrict-prototypes',
+  '-Wundef',
+  '-Wvla',
+  '-Wno-missing-field-initializers',
+  language: 'c',
+)
+
+if get_option('fuzzers')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
+dependencies = [
+  dependency('threads'),
+  cc.find_library('m'),
+  cc.find_library('dl'),
+  cc.find_library('iberty', static: true),
+  dependency('libelf'),
+  dependency('libdw'),
+  dependency('libzstd'),
+  dependency('zlib'),
+  dependency('liblzma'),
+  dependency('libtraceevent', include_type: 'system'),
+  dependency('jansson'),
+  dependency('ncursesw'),
+  # Headers only: xxHash is inlined, and libdebuginfod is loaded when it is wanted.
+  dependency('libxxhash').partial_dependency(compile_args: true),
+  dependency('libdebuginfod').partial_dependency(compile_args: true),
+]
+
+fs = import('fs')
+list_sources = find_program('scripts/list-sources.sh')
+includes = fs.is_dir('src') ? include_directories('src') : []
+
+generated_sources = []
+if fs.exists('src/view/page/meson.build')
+  subdir('src/view/page')
+endif
+
+cgperf_library = static_library(
+  'cgperf',
+  run_command(list_sources, 'library', check: true).stdout().split(),
+  generated_sources,
+  include_directories: includes,
+  dependencies: dependencies,
+)
+
+cgperf_dependency = declare_dependency(
+  link_with: cgperf_library,
+  include_directories: includes,
+  dependencies: dependencies,
+)
+
+product = cgperf_library
+if fs.exists('src/cli/main.c')
+  product = executable('cgperf', 'src/cli/main.c', dependencies: cgperf_dependency, install: true)
+endif
+alias_target('product', product)
+
+subdir('tests')

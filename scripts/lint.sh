@@ -1,0 +1,63 @@
+#!/usr/bin/env bash
+# usage: lint.sh check|format [FILE|FOLDER..]
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+mode=$1
+shift
+files=()
+while IFS= read -r -d '' file; do
+    if [[ -f $file ]]; then files+=("$file"); fi
+done < <(git ls-files -z --cached --others --exclude-standard -- "$@")
+if ((${#files[@]} == 0)); then
+    echo "lint.sh: git knows no such files: $*" >&2
+    exit 2
+fi
+
+failed=()
+
+# usage: run_on PATTERN COMMAND..: run it on the files that match, if there are any.
+run_on() {
+    local pattern=$1 file matching=()
+    shift
+    for file in "${files[@]}"; do
+        if [[ $file =~ $pattern ]]; then matching+=("$file"); fi
+    done
+    ((${#matching[@]} == 0)) || "$@" "${matching[@]}" || failed+=("$1")
+}
+
+# shellcheck disable=SC2317 # called through run_on, like the next two
+clang_tidy() {
+    scripts/build.sh plain || return
+    # Without carets clang does not count aloud the warnings it hid in system headers.
+    printf '%s\0' "$@" | xargs -0 -n 4 -P "$(nproc)" \
+        clang-tidy -p build --quiet --extra-arg=-fno-caret-diagnostics
+}
+
+# shellcheck disable=SC2317
+check_layers() {
+    /usr/bin/python3 scripts/check_layers.py "$@"
+}
+
+# shellcheck disable=SC2317
+check_javascript_types() {
+    local project
+    for project; do tsc --noEmit -p "$project" || return; done
+}
+
+if [[ $mode == format ]]; then
+    run_on '\.(c|h|cc|cpp)$' clang-format -i
+else
+    run_on '\.(c|h|cc|cpp)$' clang-format --dry-run --Werror
+    run_on '^src/.*\.[ch]$' check_layers
+    run_on '^(src|tests/unit|tests/fuzz)/.*\.c$' clang_tidy
+    run_on '(\.sh|^dev|^\.ci/run)$' shellcheck
+    run_on '\.py$' flake8
+    run_on '^(bench|packaging|scripts|src)/.*\.py$' mypy --strict --no-error-summary
+    run_on '(^|/)[jt]sconfig\.json$' check_javascript_types
+fi
+
+if ((${#failed[@]} > 0)); then
+    echo "Failed: ${failed[*]}" >&2
+    exit 1
+fi

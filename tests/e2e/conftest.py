@@ -1,0 +1,108 @@
+"""The fixtures of the end-to-end tests. docs/development.md has a table of them."""
+
+import contextlib
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support import needs, process
+from support.cgroups import Cgroup
+from support.paths import CGPERF
+from support.programs import Programs
+from support.timeouts import time_limit
+from support.tools import Cgperf, Tool
+from support.users import UnprivilegedUser
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_setup(item):
+    with time_limit(item):
+        yield
+
+
+pytest_runtest_call = pytest_runtest_teardown = pytest_runtest_setup
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("root"):
+            item.add_marker(pytest.mark.skipif(os.geteuid() != 0, reason="needs root"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def scratch():
+    """A folder that every user can read; also the working directory of shared fixtures."""
+    os.umask(0o022)
+    with tempfile.TemporaryDirectory(prefix="cgperf-test-") as folder:
+        os.chmod(folder, 0o755)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(folder)
+            patch.delenv("DEBUGINFOD_URLS", raising=False)
+            yield Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def _work_in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def module_path(request, tmp_path_factory):
+    """Like tmp_path, for recordings that the tests of one file share."""
+    return tmp_path_factory.mktemp(request.module.__name__)
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """HOME for cgperf and perf, so that no build-id cache outlives one file of tests."""
+    return tmp_path_factory.mktemp("home")
+
+
+@pytest.fixture(scope="module")
+def cgperf(home):
+    return Cgperf(CGPERF, {"HOME": home})
+
+
+@pytest.fixture(scope="module")
+def perf(home):
+    return Tool(needs.program("perf"), {"HOME": home, "PERF_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"})
+
+
+@pytest.fixture(scope="session")
+def programs(scratch):
+    folder = scratch / "programs"
+    folder.mkdir()
+    return Programs(folder)
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    return needs.corpus()
+
+
+@pytest.fixture
+def spawn():
+    """`spawn(*argv)` starts a command in the background, to be killed when the test ends."""
+    with contextlib.ExitStack() as stack:
+        yield lambda *argv, **options: stack.enter_context(process.start(*argv, **options))
+
+
+@pytest.fixture
+def cgroup():
+    needs.root()
+    with Cgroup() as group:
+        yield group
+
+
+@pytest.fixture(scope="module")
+def module_cgroup():
+    needs.root()
+    with Cgroup() as group:
+        yield group
+
+
+@pytest.fixture
+def nobody(scratch):
+    return UnprivilegedUser(tempfile.mkdtemp(prefix="nobody-", dir=scratch))
