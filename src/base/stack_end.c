@@ -1,0 +1,29 @@
+#include "base/stack_end.h"
+
+const char *stack_end_describe(enum stack_end end)
+{
+    switch (end) {
+    case STACK_UNCHECKED:
+        return "not checked";
+    case STACK_WHOLE:
+        return "whole";
+    case STACK_COPY_TOO_SMALL:
+        return "deeper than the copied stack (raise BYTES in --call-graph auto,BYTES)";
+    case STACK_TOO_MANY_FRAMES:
+        return "more frames than the limit";
+    case STACK_NOT_COPIED:
+        return "the kernel could not copy the stack";
+    case STACK_NO_FILE:
+        return "a mapped file could not be read";
+    case STACK_NO_RULES:
+        return "code with neither unwind tables nor frame pointers";
+    case STACK_BAD_RULES:
+        return "broken unwind tables";
+    case STACK_BAD_ADDRESS:
+        return "a return address outside all mapped code";
+    case STACK_UNWINDER_BEHIND:
+        return "the recorder fell behind (lower -F)";
+    default:
+        return "a reason from a later cgperf";
+    }
+}

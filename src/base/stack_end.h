@@ -1,0 +1,26 @@
+/* Why the walk of a user stack stopped. Recordings store these numbers, in four bits. */
+#pragma once
+
+#include "base/compiler.h"
+
+enum stack_end {
+    STACK_UNCHECKED = 0, /* no stack, or the kernel's frame-pointer walk, which does not tell */
+    STACK_WHOLE = 1,
+    STACK_COPY_TOO_SMALL = 2,
+    STACK_TOO_MANY_FRAMES = 3,
+    STACK_NOT_COPIED = 4,
+    STACK_NO_FILE = 5,
+    STACK_NO_RULES = 6,
+    STACK_BAD_RULES = 7,
+    STACK_BAD_ADDRESS = 8,
+    STACK_UNWINDER_BEHIND = 9,
+    STACK_END_COUNT = 16,
+};
+
+static inline bool stack_end_is_truncated(enum stack_end end)
+{
+    return end > STACK_WHOLE;
+}
+
+/* A phrase for reports, with the cure where there is one. */
+const char *stack_end_describe(enum stack_end end);

@@ -1,0 +1,18 @@
+/* Decoding of text that may not be UTF-8, whatever the locale. */
+#pragma once
+
+#include "base/compiler.h"
+
+struct utf8_character {
+    uint32_t code;
+    uint8_t size; /* 1 if it is not valid */
+    bool valid;
+};
+
+struct utf8_character utf8_decode_multibyte(const char *text);
+
+static inline struct utf8_character utf8_decode(const char *text)
+{
+    uint8_t first = (uint8_t)*text;
+    return first < 0x80 ? (struct utf8_character){first, 1, true} : utf8_decode_multibyte(text);
+}

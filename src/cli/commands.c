@@ -1,0 +1,25 @@
+#include "cli/command.h"
+
+#define OPTIONAL __attribute__((weak))
+
+extern const struct command record_command OPTIONAL;
+extern const struct command report_command OPTIONAL;
+extern const struct command script_command OPTIONAL;
+extern const struct command flame_command OPTIONAL;
+extern const struct command diff_command OPTIONAL;
+extern const struct command export_command OPTIONAL;
+extern const struct command top_command OPTIONAL;
+extern const struct command stat_command OPTIONAL;
+extern const struct command stat_record_command OPTIONAL;
+extern const struct command stat_report_command OPTIONAL;
+extern const struct command agent_command OPTIONAL;
+extern const struct command list_command OPTIONAL;
+extern const struct command doctor_command OPTIONAL;
+
+const struct command *const commands[] = {
+    &record_command, &report_command, &script_command, &flame_command,       &diff_command,
+    &export_command, &top_command,    &stat_command,   &stat_record_command, &stat_report_command,
+    &agent_command,  &list_command,   &doctor_command,
+};
+
+const size_t command_count = ARRAY_SIZE(commands);

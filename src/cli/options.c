@@ -1,0 +1,113 @@
+#include "cli/options.h"
+
+#include "base/parse.h"
+#include "base/text.h"
+
+struct parser {
+    const struct option_group *groups;
+    char **next;
+    void *settings;
+    struct parsed_arguments *parsed;
+};
+
+struct option_match {
+    const struct option_row *row;
+    void *field;
+};
+
+/* By long name, or by letter if `name` is NULL. */
+static struct option_match find_option(const struct parser *parser, char letter, const char *name)
+{
+    for (const struct option_group *group = parser->groups; group && group->rows; group++)
+        for (const struct option_row *row = group->rows; row->type; row++)
+            if (name ? text_equal(row->name, name) : row->letter == letter)
+                return (struct option_match){row, (char *)parser->settings + group->offset +
+                                                      row->offset};
+    return (struct option_match){0};
+}
+
+static struct error *store_value(struct parser *parser, struct option_match match,
+                                 const char *spelling, const char *value)
+{
+    const struct option_type *type = match.row->type;
+    const char *value_name = match.row->value_name;
+    if (value_name && !value) {
+        bool optional = value_name[0] == '[';
+        if (*parser->next && (!optional || (type->claims && type->claims(*parser->next))))
+            value = *parser->next++;
+        else if (!optional)
+            return error_usage("%s needs a value: %s", spelling, value_name);
+    }
+    struct error *error = type->parse ? type->parse(value, match.field, &parser->parsed->storage)
+                                      : parse_choice(value, type->choices, match.field);
+    return error_context(error, "%s", spelling);
+}
+
+static struct error *parse_long_option(struct parser *parser, const char *argument)
+{
+    const char *equals = strchr(argument, '=');
+    AUTO_FREE char *spelling = xstrndup(argument, strcspn(argument, "="));
+    struct option_match match = find_option(parser, 0, spelling + 2);
+    if (match.row && equals && !match.row->value_name)
+        return error_usage("%s takes no value", spelling);
+    if (match.row)
+        return store_value(parser, match, spelling, equals ? equals + 1 : NULL);
+
+    const char *negated = text_after_prefix(argument, "--no-");
+    if (negated)
+        match = find_option(parser, 0, negated);
+    if (match.row && match.row->type->negate)
+        match.row->type->negate(match.field);
+    else if (!strcmp(argument, "--help"))
+        parser->parsed->help = true;
+    else
+        return error_usage("there is no option %s", spelling);
+    return NULL;
+}
+
+static struct error *parse_letters(struct parser *parser, const char *letters)
+{
+    for (; *letters; letters++) {
+        const char spelling[] = {'-', *letters, '\0'};
+        struct option_match match = find_option(parser, *letters, NULL);
+        if (match.row && match.row->value_name)
+            return store_value(parser, match, spelling, letters[1] ? letters + 1 : NULL);
+        if (match.row)
+            TRY(store_value(parser, match, spelling, NULL));
+        else if (*letters == 'h')
+            parser->parsed->help = true;
+        else
+            return error_usage("there is no option %s", spelling);
+    }
+    return NULL;
+}
+
+struct error *options_parse(const struct option_group *groups, bool operands_end_options,
+                            char **arguments, void *settings, struct parsed_arguments *parsed)
+{
+    struct parser parser = {groups, arguments, settings, parsed};
+    char **operand = parsed->operands = arguments;
+    for (bool options_ended = false; *parser.next && !parsed->help;) {
+        char *argument = *parser.next++;
+        if (options_ended || argument[0] != '-' || !argument[1]) {
+            *operand++ = argument;
+            options_ended |= operands_end_options;
+        } else if (!strcmp(argument, "--")) {
+            options_ended = true;
+        } else if (argument[1] == '-') {
+            TRY(parse_long_option(&parser, argument));
+        } else {
+            TRY(parse_letters(&parser, argument + 1));
+        }
+    }
+    *operand = NULL;
+    return NULL;
+}
+
+void options_release(const struct option_group *groups, void *settings)
+{
+    for (const struct option_group *group = groups; group && group->rows; group++)
+        for (const struct option_row *row = group->rows; row->type; row++)
+            if (row->type->release)
+                row->type->release((char *)settings + group->offset + row->offset);
+}

@@ -1,0 +1,50 @@
+/*
+ * An ELF file that may be hostile, and may be cut or rewritten while it is open. Any thread may
+ * call these, except to close.
+ */
+#pragma once
+
+#include "base/build_id.h"
+#include "base/error.h"
+
+struct elf_file;
+
+struct elf_segment {
+    uint64_t offset;
+    uint64_t address;
+    uint64_t file_size;
+    bool executable;
+};
+
+/* The bytes last as long as the file. */
+struct elf_section {
+    const uint8_t *bytes;
+    uint64_t size;
+    uint64_t address;
+};
+
+/* These take over the descriptor or the allocation, also on failure. */
+struct error *elf_file_open(int descriptor, struct elf_file **file) MUST_CHECK;
+struct error *elf_file_from_memory(void *bytes, size_t size, struct elf_file **file) MUST_CHECK;
+void elf_file_close(struct elf_file *file);
+DEFINE_AUTO(elf_file, elf_file_close)
+
+/* EM_X86_64 and so on. */
+unsigned elf_file_machine(const struct elf_file *file);
+bool elf_file_is_64_bit(const struct elf_file *file);
+uint64_t elf_file_entry(const struct elf_file *file);
+const struct build_id *elf_file_build_id(const struct elf_file *file);
+
+/* The PT_LOAD segments. */
+size_t elf_file_segments(const struct elf_file *file, const struct elf_segment **segments);
+bool elf_file_offset_to_address(const struct elf_file *file, uint64_t offset, uint64_t *address)
+    MUST_CHECK;
+
+/* Read, and inflated, on first use. False if it is absent, unreadable or past the size limit. */
+bool elf_file_section(struct elf_file *file, const char *name, struct elf_section *section)
+    MUST_CHECK;
+/* The same by program header (PT_GNU_EH_FRAME and so on), for a file without sections. */
+bool elf_file_segment_of_type(struct elf_file *file, uint32_t type, struct elf_section *section)
+    MUST_CHECK;
+/* Copies up to `size` bytes that are loaded at `address`, and returns how many. */
+size_t elf_file_read(struct elf_file *file, uint64_t address, void *bytes, size_t size);

@@ -1,0 +1,24 @@
+/* The cgroups of one recording, by id. One thread calls these. */
+#pragma once
+
+#include "base/id_map.h"
+#include "container/container.h"
+
+struct cgroup {
+    uint64_t id;
+    char *path; /* NULL until a record gives it */
+    /* What the path tells, until the recording says more. */
+    struct container container;
+};
+
+/* A zeroed table is empty. */
+struct cgroup_table {
+    struct id_map by_id;
+};
+
+/* Adds the cgroup if it is new. It is never moved. */
+struct cgroup *cgroup_table_get(struct cgroup_table *table, uint64_t id);
+void cgroup_table_set_path(struct cgroup_table *table, uint64_t id, const char *path);
+/* For a recorder that runs for long. */
+void cgroup_table_forget(struct cgroup_table *table, uint64_t id);
+void cgroup_table_free(struct cgroup_table *table);

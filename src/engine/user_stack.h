@@ -1,0 +1,27 @@
+/* Unwinds the registers and stack bytes of a sample through its task's modules. */
+#pragma once
+
+#include "base/stack_end.h"
+#include "format/features.h"
+#include "format/sample.h"
+#include "task/address_space.h"
+
+/* It holds caches, so each thread has its own, for one session. */
+struct user_stack_walker;
+
+struct user_stack_walker *user_stack_walker_new(const struct features *features) MUST_CHECK;
+void user_stack_walker_free(struct user_stack_walker *walker);
+
+static inline bool event_has_raw_stacks(const struct event *event)
+{
+    const uint64_t both = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    return (event->attr.sample_type & both) == both;
+}
+
+/*
+ * Appends callchain entries, leaf first. PERF_CONTEXT_USER goes before each address at which the
+ * task was interrupted; the others are return addresses. A kernel thread adds none, and is whole.
+ */
+enum stack_end user_stack_walk(struct user_stack_walker *walker, const struct event *event,
+                               const struct sample *sample, const struct address_space *space,
+                               u64_vector *callchain);

@@ -1,0 +1,39 @@
+/* The events of a recording, and which of them a record belongs to. */
+#pragma once
+
+#include "base/error.h"
+#include "base/id_map.h"
+#include "base/vector.h"
+#include "format/record.h"
+
+/* An event is never moved or freed before its list, and neither is a name that it once had. */
+struct event {
+    struct perf_event_attr attr;
+    const char *name; /* as stored, or else made from the attr as perf does */
+    uint32_t index;
+    uint32_t leader; /* the index of its group's leader; its own if it is in no group */
+    u64_vector ids;
+};
+
+/* A zeroed list is empty. */
+struct event_list {
+    VECTOR(struct event *) events;
+    struct id_map by_id;
+};
+
+/* `name` may be NULL. */
+struct error *event_list_add(struct event_list *list, const struct perf_event_attr *attr,
+                             const char *name, struct event **added) MUST_CHECK;
+void event_list_add_id(struct event_list *list, struct event *event, uint64_t id);
+void event_list_free(struct event_list *list);
+
+/* These give NULL for an id that no event has. `record` is of a kernel type. */
+const struct event *event_list_find_id(const struct event_list *list, uint64_t id);
+const struct event *event_list_find_owner(const struct event_list *list,
+                                          const struct record *record);
+
+/* Whether it only carries task records. */
+static inline bool event_is_dummy(const struct event *event)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+}

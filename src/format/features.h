@@ -1,0 +1,41 @@
+/* What a recording says about itself and its machine. Text that it lacks is NULL. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "base/build_id.h"
+#include "base/vector.h"
+
+struct build_id_entry {
+    const char *path;
+    struct build_id id;
+    int32_t pid; /* of a guest's machine, or -1 */
+    uint16_t cpu_mode;
+};
+
+struct features {
+    const char *hostname;
+    const char *os_release;
+    const char *version;
+    const char *arch;
+    const char *cpu_description;
+    const char *cpu_id;
+    uint32_t cpus_available;
+    uint32_t cpus_online;
+    uint64_t total_memory_kb;
+    text_vector command_line;
+    VECTOR(struct build_id_entry) build_ids;
+    uint64_t first_sample_time;
+    uint64_t last_sample_time;
+    /* One instant on the wall clock and on the samples' clock; 0 if it is not known. */
+    uint64_t wall_clock_time;
+    uint64_t sample_clock_time;
+    int32_t clock_id;
+    struct buffer tracing_data;
+    bool is_stat;
+    bool other_byte_order; /* raw payloads and user stacks are left in it */
+
+    struct arena storage;
+};
+
+void features_free(struct features *features);

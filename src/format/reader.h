@@ -1,0 +1,40 @@
+/*
+ * Reads a perf.data file, pipe or directory as one stream of records in file order: decompressed,
+ * and in this machine's byte order. Damage that costs only part of the input is a warning that says
+ * what was lost and where, and reading goes on with what is whole. One thread at a time.
+ */
+#pragma once
+
+#include "format/event.h"
+#include "format/features.h"
+
+struct reader;
+
+/* "-" is standard input. Close it only after every chunk has been released. */
+struct error *reader_open(const char *path, struct reader **reader) MUST_CHECK;
+void reader_close(struct reader *reader);
+DEFINE_AUTO(reader, reader_close)
+
+/*
+ * At the end, `record->bytes` is NULL. The bytes last until the next call, unless their chunk is
+ * held. Records that describe events or features update the two below before they are returned.
+ */
+struct error *reader_next(struct reader *reader, struct record *record) MUST_CHECK;
+
+const struct event_list *reader_events(const struct reader *reader);
+const struct features *reader_features(const struct reader *reader);
+
+/* A silent pass over the records from the start, which leaves this reader where it is. */
+bool reader_can_look_ahead(const struct reader *reader);
+void reader_look_ahead(struct reader *reader, void (*visit)(void *context, const struct record *),
+                       void *context);
+
+/*
+ * Gives the pages of held chunks back to the kernel, where the file can supply them again. It is
+ * for a file without rounds, whose records are all held until its end.
+ */
+void reader_shed_pages(struct reader *reader);
+
+/* In bytes of input. The size is 0 if it is not known. */
+uint64_t reader_position(const struct reader *reader);
+uint64_t reader_size(const struct reader *reader);

@@ -1,0 +1,35 @@
+/*
+ * The cgroup hierarchy that owns perf_event: v1 if the controller is mounted there, else v2. A path
+ * starts with a slash at the hierarchy's true root, as the kernel's records have it.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct cgroupfs;
+
+struct error *cgroupfs_open(struct cgroupfs **cgroupfs) MUST_CHECK;
+void cgroupfs_close(struct cgroupfs *cgroupfs);
+DEFINE_AUTO(cgroupfs, cgroupfs_close)
+
+/* 1 or 2. */
+int cgroupfs_version(const struct cgroupfs *cgroupfs);
+const char *cgroupfs_mount_point(const struct cgroupfs *cgroupfs);
+
+/*
+ * The path, for the caller to free, of a cgroup as a user names it: from the root or under the
+ * mount. If it does not exist, the error lists what does.
+ */
+struct error *cgroupfs_resolve(const struct cgroupfs *cgroupfs, const char *name, char **path)
+    MUST_CHECK;
+
+/* A descriptor of its folder, or -1 with errno set. */
+int cgroupfs_open_folder(const struct cgroupfs *cgroupfs, const char *path);
+
+/* Visits the cgroup and all below it, parents first. */
+void cgroupfs_walk(const struct cgroupfs *cgroupfs, const char *path,
+                   void (*visit)(void *context, uint64_t id, const char *path), void *context);
+
+/* These give a path for the caller to free, or NULL if the cgroup or the task has gone. */
+char *cgroupfs_path_of_id(const struct cgroupfs *cgroupfs, uint64_t id) MUST_CHECK;
+char *cgroupfs_path_of_task(const struct cgroupfs *cgroupfs, int tid) MUST_CHECK;

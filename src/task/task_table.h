@@ -1,0 +1,52 @@
+/* The threads of a recording, as its records change them. One thread calls these, in time order. */
+#pragma once
+
+#include "format/kernel_records.h"
+#include "task/address_space.h"
+
+enum {
+    COMM_SIZE = 64
+};
+
+/* A thread at one moment. It never changes, so any thread may read it while it is held. */
+struct task_view {
+    uint64_t id;      /* never reused */
+    uint64_t process; /* changes with each exec, and when a pid is reused */
+    size_t holds;
+    int32_t pid;
+    int32_t tid;
+    bool named; /* if not, the comm is ":TID" */
+    char comm[COMM_SIZE];
+    struct namespaces namespaces;
+    struct address_space *user;
+    struct address_space *kernel;
+};
+
+struct task_table;
+
+struct task_table *task_table_new(void) MUST_CHECK;
+void task_table_free(struct task_table *table);
+
+/* A FORK or an EXIT. A thread outlives its EXIT for a moment, since samples do. */
+void task_table_apply_task(struct task_table *table, const struct task_record *record);
+void task_table_apply_comm(struct task_table *table, const struct comm_record *record);
+void task_table_apply_namespaces(struct task_table *table, const struct namespaces_record *record);
+
+void task_table_map_user(struct task_table *table, int32_t pid, int32_t tid,
+                         const struct mapping *mapping);
+/* With no module, it unmaps. */
+void task_table_map_kernel(struct task_table *table, const struct mapping *mapping);
+
+/* The view lasts until the table next changes, unless it is held. An unseen thread gets one too. */
+struct task_view *task_table_view(struct task_table *table, int32_t pid, int32_t tid);
+
+/* The same facts, without the cost of a view. */
+const char *task_table_comm(struct task_table *table, int32_t pid, int32_t tid);
+const struct namespaces *task_table_namespaces(struct task_table *table, int32_t pid, int32_t tid);
+
+static inline void task_view_hold(struct task_view *view)
+{
+    view->holds++;
+}
+
+void task_view_release(struct task_view *view);
