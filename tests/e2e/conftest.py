@@ -9,8 +9,12 @@ import pytest
 
 from support import needs, process
 from support.cgroups import Cgroup
+from support.docker import Docker
+from support.guest import Guests
 from support.paths import CGPERF
+from support.podman import Podman
 from support.programs import Programs
+from support.runc import Runc
 from support.timeouts import time_limit
 from support.tools import Cgperf, Tool
 from support.users import UnprivilegedUser
@@ -106,3 +110,33 @@ def module_cgroup():
 @pytest.fixture
 def nobody(scratch):
     return UnprivilegedUser(tempfile.mkdtemp(prefix="nobody-", dir=scratch))
+
+
+@pytest.fixture(scope="module")
+def runc():
+    with Runc() as runtime:
+        yield runtime
+
+
+@pytest.fixture(scope="module")
+def podman():
+    with Podman() as engine:
+        yield engine
+
+
+@pytest.fixture(scope="session")
+def docker():
+    """Shared. A test that is going to `destroy()` the daemon starts its own: `with Docker()`."""
+    with Docker() as engine:
+        yield engine
+
+
+@pytest.fixture(scope="session")
+def _guests(request, programs, tmp_path_factory):
+    return Guests(request.session.items, programs, tmp_path_factory.mktemp("guests"))
+
+
+@pytest.fixture
+def guest(request, _guests):
+    """The result of the script that the test names with support.guest.in_guest."""
+    return _guests.result_of(request.param)
