@@ -1,0 +1,31 @@
+"""The standard workloads, and perf's recordings of them."""
+
+import sys
+from pathlib import Path
+
+from harness.bench import ROOT, Bench
+
+WORKLOADS = ROOT / "bench/workloads"
+
+
+def tree_program(bench: Bench) -> Path:
+    """Run it as `tree SECONDS`."""
+    source = bench.make("tree.c", [sys.executable, WORKLOADS / "call_tree.py", "tree.c"])
+    return bench.make("tree", ["cc", "-O1", "-g", "-fno-omit-frame-pointer", source, "-o", "tree"])
+
+
+def tree_recording(bench: Bench) -> Path:
+    """Many distinct stacks, by frame pointer."""
+    return bench.record_with_perf("tree", "--all-cgroups", "--namespaces", "-g", "-F", 25000,
+                                  "--", tree_program(bench), 40 * bench.scale)
+
+
+def interpreter_command(seconds: float) -> list[str]:
+    """The distribution's Python, which has no frame pointers."""
+    return ["/usr/bin/python3", str(WORKLOADS / "interpreter.py"), str(seconds)]
+
+
+def dwarf_recording(bench: Bench) -> Path:
+    """Raw stacks, to be unwound when reading."""
+    return bench.record_with_perf("dwarf", "--call-graph", "dwarf", "-F", 4000,
+                                  "--", *interpreter_command(10 * bench.scale))
