@@ -52,7 +52,7 @@ dependencies = [
 
 fs = import('fs')
 list_sources = find_program('scripts/list-sources.sh')
-includes = fs.is_dir('src') ? include_directories('src') : []
+includes = include_directories('src')
 
 generated_sources = []
 if fs.exists('src/view/page/meson.build')
@@ -73,10 +73,6 @@ cgperf_dependency = declare_dependency(
   dependencies: dependencies,
 )
 
-product = cgperf_library
-if fs.exists('src/cli/main.c')
-  product = executable('cgperf', 'src/cli/main.c', dependencies: cgperf_dependency, install: true)
-endif
-alias_target('product', product)
+executable('cgperf', 'src/cli/main.c', dependencies: cgperf_dependency, install: true)
 
 subdir('tests')

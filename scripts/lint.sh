@@ -5,12 +5,22 @@ cd "$(dirname "$0")/.."
 
 mode=$1
 shift
+
+list_files() {
+    if [[ -e .git ]]; then
+        git -c safe.directory="$PWD" ls-files -z --cached --others --exclude-standard -- "$@"
+    else
+        find "${@:-.}" \( -path './build*' -type d -o -name node_modules \) -prune -o -print0 |
+            sed -z 's|^\./||'
+    fi
+}
+
 files=()
 while IFS= read -r -d '' file; do
     if [[ -f $file ]]; then files+=("$file"); fi
-done < <(git ls-files -z --cached --others --exclude-standard -- "$@")
+done < <(list_files "$@")
 if ((${#files[@]} == 0)); then
-    echo "lint.sh: git knows no such files: $*" >&2
+    echo "lint.sh: no such files: $*" >&2
     exit 2
 fi
 

@@ -88,7 +88,7 @@ def count_junit_results(report: Path) -> Tally:
 
 
 def run_e2e_tests(arguments: list[str]) -> Tally:
-    if not build("plain", ["product"]):
+    if not build("plain", ["cgperf"]):
         return Counter(failed=1)
     with tempfile.TemporaryDirectory() as scratch:
         report = Path(scratch, "junit.xml")

@@ -15,9 +15,9 @@ def tree_program(bench: Bench) -> Path:
 
 
 def tree_recording(bench: Bench) -> Path:
-    """Many distinct stacks, by frame pointer."""
+    """Half a million samples over many distinct stacks, by frame pointer."""
     return bench.record_with_perf("tree", "--all-cgroups", "--namespaces", "-g", "-F", 25000,
-                                  "--", tree_program(bench), 40 * bench.scale)
+                                  "--", tree_program(bench), 20 * bench.scale)
 
 
 def interpreter_command(seconds: float) -> list[str]:

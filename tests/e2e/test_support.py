@@ -92,6 +92,7 @@ def test_docker_leaves_nothing_behind(programs):
     mkdir $CGROUP_ROOT/web
     sh -c 'echo $$ > $CGROUP_ROOT/web/cgroup.procs; /bin/parse 0; cat /proc/self/cgroup' > cgroups
     stat -f -c %t $CGROUP_ROOT
+    cgperf --version >&2
     """,
     cgroups=["v1", "v2"],
     files=lambda programs: {"/bin/parse": programs.burner("parse")},

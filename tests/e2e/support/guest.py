@@ -86,9 +86,7 @@ class Guests:
         return Result(job.cgroups, _read(results / "stdout"), stderr, results / "work")
 
     def _files_for(self, cgroups):
-        files = {"/init": INIT.read_text()}
-        if CGPERF.exists():
-            files["/bin/cgperf"] = CGPERF
+        files = {"/init": INIT.read_text(), "/bin/cgperf": CGPERF}
         for number, job in enumerate(self._jobs):
             if job.cgroups != cgroups:
                 continue
