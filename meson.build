@@ -73,6 +73,14 @@ cgperf_dependency = declare_dependency(
   dependencies: dependencies,
 )
 
-executable('cgperf', 'src/cli/main.c', dependencies: cgperf_dependency, install: true)
+executable(
+  'cgperf',
+  'src/cli/main.c',
+  link_whole: cgperf_library,
+  link_args: '-Wl,--warn-unresolved-symbols',
+  include_directories: includes,
+  dependencies: dependencies,
+  install: true,
+)
 
 subdir('tests')
