@@ -5,6 +5,7 @@
 #include "format/features.h"
 #include "format/sample.h"
 #include "task/address_space.h"
+#include "unwind/host_cpu.h"
 
 /* It holds caches, so each thread has its own, for one session. */
 struct user_stack_walker;
