@@ -1,10 +1,12 @@
 /*
  * An ELF file that may be hostile, and may be cut or rewritten while it is open. Any thread may
- * call these, except to close.
+ * call these, except to close. Once its size or modification time changes, every read fails, so
+ * that the bytes of two versions never mix.
  */
 #pragma once
 
 #include "base/build_id.h"
+#include "base/cursor.h"
 #include "base/error.h"
 
 struct elf_file;
@@ -14,6 +16,17 @@ struct elf_segment {
     uint64_t address;
     uint64_t file_size;
     bool executable;
+};
+
+struct elf_section_header {
+    const char *name;
+    uint32_t type;
+    uint32_t link;
+    uint64_t flags;
+    uint64_t address;
+    uint64_t offset;
+    uint64_t size; /* in the file, so before inflating */
+    uint64_t entry_size;
 };
 
 /* The bytes last as long as the file. */
@@ -32,6 +45,10 @@ DEFINE_AUTO(elf_file, elf_file_close)
 /* EM_X86_64 and so on. */
 unsigned elf_file_machine(const struct elf_file *file);
 bool elf_file_is_64_bit(const struct elf_file *file);
+/* ET_EXEC and so on. */
+unsigned elf_file_type(const struct elf_file *file);
+uint64_t elf_file_size(const struct elf_file *file);
+bool elf_file_has_changed(const struct elf_file *file);
 uint64_t elf_file_entry(const struct elf_file *file);
 const struct build_id *elf_file_build_id(const struct elf_file *file);
 
@@ -48,3 +65,22 @@ bool elf_file_segment_of_type(struct elf_file *file, uint32_t type, struct elf_s
     MUST_CHECK;
 /* Copies up to `size` bytes that are loaded at `address`, and returns how many. */
 size_t elf_file_read(struct elf_file *file, uint64_t address, void *bytes, size_t size);
+
+/* For those who digest a section and let go of it. */
+
+size_t elf_file_section_headers(const struct elf_file *file,
+                                const struct elf_section_header **headers);
+/* NULL unless there is one that has bytes in the file. */
+const struct elf_section_header *elf_file_find_section(const struct elf_file *file,
+                                                       const char *name);
+/* The inflated bytes and a NUL, for the caller to free. NULL if unreadable or over `limit`. */
+uint8_t *elf_file_copy_section(const struct elf_file *file, const struct elf_section_header *header,
+                               uint64_t limit, uint64_t *size) MUST_CHECK;
+/* Whether these bytes lie within the file, and are not mostly the holes of a sparse one. */
+bool elf_file_holds(const struct elf_file *file, uint64_t offset, uint64_t size);
+bool elf_file_read_at(const struct elf_file *file, uint64_t offset, void *bytes, size_t size)
+    MUST_CHECK;
+
+/* A cursor in the file's byte order, and a read of 4 or 8 bytes as the file's class has it. */
+struct cursor elf_file_cursor(const struct elf_file *file, const void *bytes, size_t size);
+uint64_t elf_file_word(const struct elf_file *file, struct cursor *cursor);

@@ -1,0 +1,47 @@
+/* What the two halves of elf_file share: elf_headers.c fills it in, and elf_file.c reads by it. */
+#pragma once
+
+#include <pthread.h>
+#include <time.h>
+
+#include "base/vector.h"
+#include "elf/elf_file.h"
+
+struct program_header {
+    uint32_t type;
+    uint64_t alignment;
+    struct elf_segment segment;
+};
+
+struct kept_section {
+    const void *header; /* of the section or the segment */
+    uint8_t *bytes;     /* NULL if it could not be read */
+    uint64_t size;
+};
+
+struct elf_file {
+    int descriptor; /* -1 if it is in memory */
+    uint8_t *memory;
+    uint64_t size;
+    struct timespec modified;
+
+    bool is_64_bit;
+    bool swap;
+    uint16_t type;
+    uint16_t machine;
+    uint64_t entry;
+    struct build_id build_id;
+    VECTOR(struct program_header) program_headers;
+    VECTOR(struct elf_segment) segments;
+    VECTOR(struct elf_section_header) sections;
+    uint8_t *section_names;
+
+    pthread_mutex_t lock; /* guards `kept` */
+    VECTOR(struct kept_section) kept;
+};
+
+struct error *elf_headers_read(struct elf_file *file) MUST_CHECK;
+
+/* The bytes and a NUL, for the caller to free; or NULL. */
+uint8_t *elf_file_copy_range(const struct elf_file *file, uint64_t offset, uint64_t size,
+                             uint64_t limit) MUST_CHECK;
