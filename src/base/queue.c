@@ -28,9 +28,7 @@ static void *take_first(struct queue *queue)
         return NULL;
     void *item = queue->waiting.items[queue->head++];
     if (queue->head * 2 >= queue->waiting.count) {
-        queue->waiting.count -= queue->head;
-        memmove(queue->waiting.items, queue->waiting.items + queue->head,
-                queue->waiting.count * sizeof(void *));
+        vector_remove_run(&queue->waiting, 0, queue->head);
         queue->head = 0;
     }
     return item;

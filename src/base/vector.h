@@ -46,6 +46,27 @@ typedef VECTOR(uint64_t) u64_vector;
         }                                                                   \
     } while (0)
 
+#define vector_insert(vector, index, ...)                                  \
+    do {                                                                   \
+        __typeof__((vector)->items[0]) inserted_ = (__VA_ARGS__);          \
+        vector_reserve(vector, (vector)->count + 1);                       \
+        memmove((vector)->items + (index) + 1, (vector)->items + (index),  \
+                ((vector)->count++ - (index)) * vector_item_size(vector)); \
+        (vector)->items[index] = inserted_;                                \
+    } while (0)
+
+/* Removes `removed` items from `index` on, and keeps the order of the rest. */
+#define vector_remove_run(vector, index, removed)                                    \
+    do {                                                                             \
+        size_t removed_ = (removed);                                                 \
+        (vector)->count -= removed_;                                                 \
+        if ((vector)->count > (index))                                               \
+            memmove((vector)->items + (index), (vector)->items + (index) + removed_, \
+                    ((vector)->count - (index)) * vector_item_size(vector));         \
+    } while (0)
+
+#define vector_remove(vector, index) vector_remove_run(vector, index, 1)
+
 #define vector_last(vector) ((vector)->items[(vector)->count - 1])
 
 /* `item` points at each item in turn. */

@@ -24,6 +24,7 @@ struct order {
     void *context;
 
     VECTOR(struct order_entry) waiting, spare;
+    bool unsorted;
     uint64_t waiting_bytes;
     uint64_t latest;    /* of all records so far */
     uint64_t settled;   /* what `latest` was when the last round ended */

@@ -23,6 +23,7 @@ struct session {
     struct symbolizer *symbolizer;
     struct jit_table *jit;
 
+    size_t build_ids_seen;
     uint64_t damaged_records;
     uint64_t newer_extensions;
 };

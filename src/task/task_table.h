@@ -40,7 +40,21 @@ void task_table_map_kernel(struct task_table *table, const struct mapping *mappi
 /* The view lasts until the table next changes, unless it is held. An unseen thread gets one too. */
 struct task_view *task_table_view(struct task_table *table, int32_t pid, int32_t tid);
 
-/* The same facts, without the cost of a view. */
+/*
+ * The same, for a sample. While the kernel carries out an exec, the user stack is still the old
+ * program's, so its mappings are kept until the new one is seen to run.
+ */
+struct task_view *task_table_view_sampled(struct task_table *table, int32_t pid, int32_t tid,
+                                          bool in_user_mode);
+
+/* Visits each thread that has not exited, in no particular order. */
+void task_table_visit(struct task_table *table,
+                      void (*visit)(void *context, const struct task_view *view), void *context);
+
+/* Forgets the threads that exited well before `now`. Each EXIT does so too. */
+void task_table_reap(struct task_table *table, uint64_t now);
+
+/* Facts of a view, without the cost of one. */
 const char *task_table_comm(struct task_table *table, int32_t pid, int32_t tid);
 const struct namespaces *task_table_namespaces(struct task_table *table, int32_t pid, int32_t tid);
 

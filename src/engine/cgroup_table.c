@@ -1,0 +1,48 @@
+#include "engine/cgroup_table.h"
+
+#include "base/text.h"
+
+struct cgroup *cgroup_table_get(struct cgroup_table *table, uint64_t id)
+{
+    struct cgroup *cgroup = id_map_get(&table->by_id, id);
+    if (!cgroup) {
+        cgroup = NEW(struct cgroup);
+        cgroup->id = id;
+        id_map_put(&table->by_id, id, cgroup);
+    }
+    return cgroup;
+}
+
+void cgroup_table_set_path(struct cgroup_table *table, uint64_t id, const char *path)
+{
+    struct cgroup *cgroup = cgroup_table_get(table, id);
+    if (text_equal(cgroup->path, path))
+        return;
+    free(cgroup->path);
+    cgroup->path = xstrdup(path);
+    if (!cgroup->container.name && !cgroup->container.pod) {
+        container_clear(&cgroup->container);
+        container_from_cgroup_path(path, &cgroup->container);
+    }
+}
+
+static void cgroup_free(struct cgroup *cgroup)
+{
+    container_clear(&cgroup->container);
+    free(cgroup->path);
+    free(cgroup);
+}
+
+void cgroup_table_forget(struct cgroup_table *table, uint64_t id)
+{
+    struct cgroup *cgroup = id_map_remove(&table->by_id, id);
+    if (cgroup)
+        cgroup_free(cgroup);
+}
+
+void cgroup_table_free(struct cgroup_table *table)
+{
+    id_map_for_each(slot, &table->by_id)
+        cgroup_free(slot->item);
+    id_map_free(&table->by_id);
+}

@@ -1,0 +1,101 @@
+#include "engine/mappings.h"
+
+#include <sys/mman.h>
+
+#include "base/text.h"
+
+static const char kernel_name[] = "[kernel.kallsyms]";
+
+static bool is_anonymous(const struct mmap_record *record)
+{
+    static const char *const prefixes[] = {
+        "//anon", "[heap]", "[stack", "[anon:", "/dev/zero", "/anon_hugepage", "/SYSV",
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
+        if (text_starts_with(record->path, prefixes[i]))
+            return true;
+    return record->flags & MAP_HUGETLB;
+}
+
+static enum module_kind user_mapping_kind(const struct mmap_record *record)
+{
+    if (!strcmp(record->path, "[vdso]"))
+        return MODULE_VDSO;
+    return is_anonymous(record) && record->protection & PROT_EXEC ? MODULE_ANONYMOUS : MODULE_FILE;
+}
+
+static struct mapping mapping_of(struct session *session, const struct module_facts *facts)
+{
+    /* In a pipe, perf's build ids arrive as they are found. */
+    while (session->build_ids_seen < session->features->build_ids.count) {
+        const struct build_id_entry *entry =
+            &session->features->build_ids.items[session->build_ids_seen++];
+        if (entry->cpu_mode == PERF_RECORD_MISC_KERNEL || entry->cpu_mode == PERF_RECORD_MISC_USER)
+            module_table_add_build_id(session->modules, entry->path, &entry->id,
+                                      entry->cpu_mode == PERF_RECORD_MISC_KERNEL);
+    }
+    return (struct mapping){
+        .start = facts->start,
+        .end = facts->size > UINT64_MAX - facts->start ? UINT64_MAX : facts->start + facts->size,
+        .file_offset = facts->kind == MODULE_VDSO ? 0 : facts->file_offset,
+        .module = module_table_get(session->modules, facts),
+    };
+}
+
+static void map_in_kernel(struct session *session, struct module_facts *facts)
+{
+    facts->anchor_symbol = text_after_prefix(facts->path, kernel_name);
+    facts->kind = MODULE_KERNEL_MODULE;
+    if (facts->anchor_symbol || (facts->path[0] != '/' && facts->path[0] != '[')) {
+        facts->kind = MODULE_KERNEL;
+        facts->path = kernel_name;
+        /* A recorder that may not see the kernel's addresses writes zeros. */
+        if (!facts->start && !facts->size)
+            facts->size = UINT64_MAX;
+    }
+    struct mapping mapping = mapping_of(session, facts);
+    task_table_map_kernel(session->tasks, &mapping);
+}
+
+void mappings_apply_mmap(struct session *session, const struct mmap_record *record, uint64_t time)
+{
+    struct module_facts facts = {
+        .path = record->path,
+        .major = record->major,
+        .minor = record->minor,
+        .inode = record->inode,
+        .generation = record->generation,
+        .build_id = record->build_id,
+        .pid = record->pid,
+        .time = time,
+        .start = record->start,
+        .size = record->size,
+        .file_offset = record->file_offset,
+    };
+    unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    if (mode == PERF_RECORD_MISC_KERNEL) {
+        map_in_kernel(session, &facts);
+    } else if (mode != PERF_RECORD_MISC_GUEST_KERNEL && mode != PERF_RECORD_MISC_GUEST_USER) {
+        facts.kind = user_mapping_kind(record);
+        facts.mount_namespace =
+            task_table_namespaces(session->tasks, record->pid, record->tid)->of[NAMESPACE_MNT];
+        struct mapping mapping = mapping_of(session, &facts);
+        task_table_map_user(session->tasks, record->pid, record->tid, &mapping);
+    }
+}
+
+void mappings_apply_ksymbol(struct session *session, const struct ksymbol_record *record,
+                            uint64_t time)
+{
+    struct mapping mapping = {.start = record->address, .end = record->address + record->size};
+    if (!(record->flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER))
+        mapping = mapping_of(session, &(struct module_facts){
+                                          .kind = MODULE_KERNEL_SYMBOL,
+                                          .path = record->name,
+                                          .pid = -1,
+                                          .time = time,
+                                          .start = record->address,
+                                          .size = record->size,
+                                      });
+    task_table_map_kernel(session->tasks, &mapping);
+}
