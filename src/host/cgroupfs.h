@@ -5,9 +5,11 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/vector.h"
 
 struct cgroupfs;
 
+/* It fails where true paths cannot be known, as in a cgroup namespace. Any thread may use it. */
 struct error *cgroupfs_open(struct cgroupfs **cgroupfs) MUST_CHECK;
 void cgroupfs_close(struct cgroupfs *cgroupfs);
 DEFINE_AUTO(cgroupfs, cgroupfs_close)
@@ -15,6 +17,8 @@ DEFINE_AUTO(cgroupfs, cgroupfs_close)
 /* 1 or 2. */
 int cgroupfs_version(const struct cgroupfs *cgroupfs);
 const char *cgroupfs_mount_point(const struct cgroupfs *cgroupfs);
+/* The path of the highest cgroup in sight: "/", unless only a part of the hierarchy is mounted. */
+const char *cgroupfs_top(const struct cgroupfs *cgroupfs);
 
 /*
  * The path, for the caller to free, of a cgroup as a user names it: from the root or under the
@@ -25,6 +29,12 @@ struct error *cgroupfs_resolve(const struct cgroupfs *cgroupfs, const char *name
 
 /* A descriptor of its folder, or -1 with errno set. */
 int cgroupfs_open_folder(const struct cgroupfs *cgroupfs, const char *path);
+
+/* 0 if there is no such cgroup. */
+uint64_t cgroupfs_id_of_path(const struct cgroupfs *cgroupfs, const char *path);
+
+/* Appends the threads of this cgroup alone. */
+void cgroupfs_list_threads(const struct cgroupfs *cgroupfs, const char *path, int_vector *tids);
 
 /* Visits the cgroup and all below it, parents first. */
 void cgroupfs_walk(const struct cgroupfs *cgroupfs, const char *path,

@@ -1,0 +1,12 @@
+/* This machine's CPUs. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vector.h"
+
+/* Both add to `cpus`, which ends up sorted. */
+struct error *cpus_online(int_vector *cpus) MUST_CHECK;
+/* Those that are online, and those that could be brought online. */
+struct error *cpus_present(int_vector *cpus) MUST_CHECK;
+
+bool cpus_contain(const int_vector *cpus, int cpu);

@@ -1,0 +1,170 @@
+#include "host/procfs.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/parse.h"
+#include "base/text.h"
+
+enum {
+    PATH_SIZE = 64,
+    FILE_LIMIT = 256 << 20,
+    KTHREADD_PID = 2,
+};
+
+struct error *procfs_check_pid_namespace(void)
+{
+    char link[PATH_SIZE] = "";
+    uint64_t pid;
+    if (readlink("/proc/self", link, sizeof(link) - 1) > 0 && text_to_u64(link, &pid) &&
+        pid == (uint64_t)getpid())
+        return NULL;
+    return error_cure(error_new("/proc is missing, or belongs to another pid namespace than cgperf"),
+                      "Mount a /proc for this pid namespace, or run cgperf in the host's.");
+}
+
+bool procfs_in_initial_namespace(enum namespace_type type)
+{
+    static const uint64_t initial_inodes[NAMESPACE_TYPE_COUNT] = {
+        [NAMESPACE_USER] = 0xeffffffd,
+        [NAMESPACE_PID] = 0xeffffffc,
+        [NAMESPACE_CGROUP] = 0xeffffffb,
+    };
+    char path[PATH_SIZE];
+    snprintf(path, sizeof(path), "/proc/self/ns/%s", namespace_type_name(type));
+    struct stat status;
+    /* A kernel without this kind of namespace has no such link. */
+    return stat(path, &status) != 0 || status.st_ino == initial_inodes[type];
+}
+
+static void list_numbers(const char *path, int_vector *numbers)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        uint64_t number;
+        if (text_to_u64(entry->d_name, &number))
+            vector_push(numbers, (int)number);
+    }
+    closedir(folder);
+}
+
+void procfs_list_processes(int_vector *pids)
+{
+    list_numbers("/proc", pids);
+}
+
+void procfs_list_threads(int pid, int_vector *tids)
+{
+    char path[PATH_SIZE];
+    snprintf(path, sizeof(path), "/proc/%d/task", pid);
+    list_numbers(path, tids);
+}
+
+bool procfs_read_file(int tid, const char *name, struct buffer *contents)
+{
+    char path[PATH_SIZE];
+    snprintf(path, sizeof(path), "/proc/%d/%s", tid, name);
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    return descriptor >= 0 && read_fully(descriptor, FILE_LIMIT, contents) == 0;
+}
+
+/* The kernel escapes newlines and backslashes in the name, so that it cannot forge a line. */
+static void copy_comm(char comm[PROCFS_COMM_SIZE], const char *escaped)
+{
+    size_t length = 0;
+    for (; *escaped && *escaped != '\n' && length < PROCFS_COMM_SIZE - 1; escaped++) {
+        if (escaped[0] == '\\' && (escaped[1] == 'n' || escaped[1] == '\\'))
+            comm[length++] = *++escaped == 'n' ? '\n' : '\\';
+        else
+            comm[length++] = *escaped;
+    }
+    comm[length] = '\0';
+}
+
+static int status_number(const char *status, const char *label)
+{
+    const char *line = strstr(status, label);
+    return line ? (int)strtol(line + strlen(label), NULL, 10) : 0;
+}
+
+bool procfs_read_task(int tid, struct procfs_task *task)
+{
+    CLEANUP(buffer_free) struct buffer contents = {0};
+    if (!procfs_read_file(tid, "status", &contents))
+        return false;
+    const char *status = buffer_text(&contents);
+    const char *name = text_after_prefix(status, "Name:\t");
+    if (!name)
+        return false;
+    copy_comm(task->comm, name);
+    task->pid = status_number(status, "\nTgid:");
+    task->parent_pid = status_number(status, "\nPPid:");
+    task->thread_count = status_number(status, "\nThreads:");
+    task->zombie = strstr(status, "\nState:\tZ") || strstr(status, "\nState:\tX");
+    task->kernel_thread = !strstr(status, "\nVmSize:") &&
+                          (task->pid == KTHREADD_PID || task->parent_pid == KTHREADD_PID);
+    return task->pid > 0;
+}
+
+bool procfs_read_namespaces(int tid, struct namespaces *namespaces)
+{
+    char path[PATH_SIZE];
+    snprintf(path, sizeof(path), "/proc/%d/ns", tid);
+    AUTO_CLOSE int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    *namespaces = (struct namespaces){0};
+    for (enum namespace_type type = 0; folder >= 0 && type < NAMESPACE_TYPE_COUNT; type++) {
+        struct stat status;
+        if (fstatat(folder, namespace_type_name(type), &status, 0) == 0)
+            namespaces->of[type] = (struct namespace_id){status.st_dev, status.st_ino};
+    }
+    /* Every kernel has mount namespaces, but a task that is exiting has left its own. */
+    return namespaces->of[NAMESPACE_MNT].inode != 0;
+}
+
+/* Reads a number and steps over the character after it, which has to be `separator`. */
+static bool take_number(char **at, int base, char separator, uint64_t *number)
+{
+    char *end;
+    *number = strtoull(*at, &end, base);
+    if (end == *at || *end != separator)
+        return false;
+    *at = end + 1;
+    return true;
+}
+
+static bool parse_mapping(char *at, struct procfs_mapping *mapping)
+{
+    if (!take_number(&at, 16, '-', &mapping->start) || !take_number(&at, 16, ' ', &mapping->end) ||
+        strnlen(at, 5) < 5)
+        return false;
+    mapping->protection = (at[0] == 'r' ? PROT_READ : 0) | (at[1] == 'w' ? PROT_WRITE : 0) |
+                          (at[2] == 'x' ? PROT_EXEC : 0);
+    mapping->shared = at[3] == 's';
+    at += 5;
+
+    uint64_t major, minor;
+    if (!take_number(&at, 16, ' ', &mapping->file_offset) || !take_number(&at, 16, ':', &major) ||
+        !take_number(&at, 16, ' ', &minor))
+        return false;
+    mapping->major = (uint32_t)major;
+    mapping->minor = (uint32_t)minor;
+    mapping->inode = strtoull(at, &at, 10);
+    mapping->path = at + strspn(at, " ");
+    return true;
+}
+
+bool procfs_next_mapping(char **rest, struct procfs_mapping *mapping)
+{
+    for (char *line; (line = strsep(rest, "\n"));) {
+        if (parse_mapping(line, mapping))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,50 @@
+/* Tasks as /proc shows them. A task can go at any moment, so that is never an error here. */
+#pragma once
+
+#include "base/error.h"
+#include "base/namespace.h"
+#include "base/vector.h"
+
+enum {
+    PROCFS_COMM_SIZE = 16
+};
+
+struct procfs_task {
+    int pid;
+    int parent_pid;
+    int thread_count; /* of its process */
+    bool zombie;
+    bool kernel_thread;
+    char comm[PROCFS_COMM_SIZE];
+};
+
+/* One line of /proc/PID/maps. */
+struct procfs_mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t file_offset;
+    uint32_t major;
+    uint32_t minor;
+    uint64_t inode;
+    uint32_t protection; /* PROT_READ and so on */
+    bool shared;
+    const char *path; /* empty for anonymous memory */
+};
+
+/* Fails unless /proc numbers tasks as this process's system calls do. */
+struct error *procfs_check_pid_namespace(void) MUST_CHECK;
+/* Whether this process shares the namespace with the kernel's first task: pid, user or cgroup. */
+bool procfs_in_initial_namespace(enum namespace_type type);
+
+/* Both append. */
+void procfs_list_processes(int_vector *pids);
+void procfs_list_threads(int pid, int_vector *tids);
+
+/* These return false if the task has gone, or this user may not look at it. */
+bool procfs_read_task(int tid, struct procfs_task *task) MUST_CHECK;
+bool procfs_read_namespaces(int tid, struct namespaces *namespaces) MUST_CHECK;
+/* Appends /proc/TID/NAME. */
+bool procfs_read_file(int tid, const char *name, struct buffer *contents) MUST_CHECK;
+
+/* Cuts the next mapping off the text of a maps file, in place. False when none is left. */
+bool procfs_next_mapping(char **rest, struct procfs_mapping *mapping) MUST_CHECK;

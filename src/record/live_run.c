@@ -1,0 +1,123 @@
+#include "record/live_run.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+#define TASK_CHECK_INTERVAL (100 * NS_PER_MS)
+
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static struct error *catch_signals(struct live_run *run)
+{
+    sigset_t caught;
+    sigemptyset(&caught);
+    sigaddset(&caught, SIGINT);
+    sigaddset(&caught, SIGTERM);
+    sigaddset(&caught, SIGCHLD);
+    struct sigaction hangup;
+    /* Under nohup, the user wants the run to go on. */
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+        sigaddset(&caught, SIGHUP);
+
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    pthread_sigmask(SIG_BLOCK, &caught, NULL);
+    run->signals = signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK);
+    return run->signals < 0 ? error_errno(errno, "cannot catch signals") : NULL;
+}
+
+struct error *live_run_open(struct live_run *run, const struct target_options *options,
+                            char **command, bool command_output_to_stderr)
+{
+    *run = (struct live_run){0};
+    if (command && *command)
+        TRY(workload_start(&run->workload, command, command_output_to_stderr));
+    raise_descriptor_limit();
+    TRY(target_open(options, run->workload.pid, &run->target));
+    return catch_signals(run);
+}
+
+struct error *live_run_begin(struct live_run *run, uint64_t duration)
+{
+    TRY(workload_release(&run->workload));
+    run->deadline = duration ? clock_now(CLOCK_MONOTONIC) + duration : 0;
+    return NULL;
+}
+
+/* The last signal to stop that is pending, or 0. */
+static int take_signals(struct live_run *run)
+{
+    int stop = 0;
+    for (struct signalfd_siginfo info; read(run->signals, &info, sizeof(info)) == sizeof(info);) {
+        if (info.ssi_signo != SIGCHLD)
+            stop = (int)info.ssi_signo;
+    }
+    return stop;
+}
+
+static bool has_ended(struct live_run *run, uint64_t now)
+{
+    if (!run->stop_signal)
+        run->stop_signal = take_signals(run);
+    if (run->stop_signal) {
+        /* A terminal sends its signal to the command as well. */
+        run->workload.told_to_end = true;
+        return true;
+    }
+    if (run->deadline && now >= run->deadline)
+        return true;
+    return run->workload.pid ? workload_has_exited(&run->workload) : target_has_ended(run->target);
+}
+
+/* 0 is later than any time. */
+static uint64_t earlier(uint64_t left, uint64_t right)
+{
+    return left && right ? MIN(left, right) : left | right;
+}
+
+enum live_event live_run_wait(struct live_run *run, uint64_t until, int descriptor)
+{
+    for (;;) {
+        uint64_t now = clock_now(CLOCK_MONOTONIC);
+        if (has_ended(run, now))
+            return LIVE_ENDED;
+        if (until && now >= until)
+            return LIVE_TIME_REACHED;
+
+        uint64_t wake = earlier(until, run->deadline);
+        if (run->target->kind == TARGET_TASKS)
+            wake = earlier(wake, now + TASK_CHECK_INTERVAL);
+        struct timespec timeout = {
+            .tv_sec = (time_t)((wake - now) / NS_PER_SECOND),
+            .tv_nsec = (long)((wake - now) % NS_PER_SECOND),
+        };
+        struct pollfd watched[] = {{run->signals, POLLIN, 0}, {descriptor, POLLIN, 0}};
+        if (ppoll(watched, ARRAY_SIZE(watched), wake ? &timeout : NULL, NULL) > 0 &&
+            watched[1].revents)
+            return LIVE_READABLE;
+    }
+}
+
+void live_run_close(struct live_run *run)
+{
+    workload_end(&run->workload);
+    if (!run->target)
+        return;
+    while (run->workload.pid && !take_signals(run) && !workload_has_exited(&run->workload))
+        poll(&(struct pollfd){.fd = run->signals, .events = POLLIN}, 1, -1);
+    cleanup_descriptor(&run->signals);
+    target_close(TAKE(run->target));
+}
