@@ -70,8 +70,8 @@ typedef VECTOR(uint64_t) u64_vector;
 #define vector_last(vector) ((vector)->items[(vector)->count - 1])
 
 /* `item` points at each item in turn. */
-#define vector_for_each(item, vector)                        \
-    for (__typeof__((vector)->items) item = (vector)->items; \
+#define vector_for_each(item, vector)                            \
+    for (__typeof__((vector)->items[0]) *item = (vector)->items; \
          (vector)->count && item < (vector)->items + (vector)->count; item++)
 
 #define vector_sort(vector, compare)                                                    \
