@@ -15,6 +15,9 @@ struct perf_event_place {
 /* A descriptor that closes on exec, or -1 with errno set. */
 int perf_event_open(const struct perf_event_attr *attr, const struct perf_event_place *place);
 
+/* Whether the kernel takes `attr`, disabled, for this thread. Returns 0 or an errno value. */
+int perf_event_try(const struct perf_event_attr *attr);
+
 /* These name the cause (paranoid level, capability, seccomp, a limit, the event) and the cure. */
 struct error *perf_event_explain_open(int errnum, const char *event_name,
                                       const struct perf_event_attr *attr,
@@ -33,4 +36,11 @@ struct perf_rights {
     uint32_t max_stack;
 };
 
+/* It takes microseconds, and counts nothing. */
 struct perf_rights perf_rights_probe(void);
+
+/*
+ * Why nothing at all may be opened, or NULL if something may. Where `own_tasks` is false, return
+ * this rather than try: a seccomp filter may kill the process that does.
+ */
+struct error *perf_rights_require_own_tasks(void) MUST_CHECK;
