@@ -13,6 +13,8 @@ enum {
     KEPT_SECTION_LIMIT = 256 << 20,
     SMALL_RANGE = 1 << 20,
     MAX_HOLES = 4096,
+    USUAL_TEXT_SIZE = 1 << 8,
+    MAX_TEXT_SIZE = 1 << 16,
     COMPRESSION_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
 };
 
@@ -195,17 +197,57 @@ bool elf_file_offset_to_address(const struct elf_file *file, uint64_t offset, ui
     return found;
 }
 
-size_t elf_file_read(struct elf_file *file, uint64_t address, void *bytes, size_t size)
+/* How many bytes are loaded from the file at `address` and after it. */
+static uint64_t locate_address(const struct elf_file *file, uint64_t address, uint64_t *offset)
 {
-    vector_for_each(segment, &file->segments) {
+    for (size_t i = 0; i < file->segments.count; i++) {
+        const struct elf_segment *segment = &file->segments.items[i];
         uint64_t skipped = address - segment->address;
-        uint64_t offset = segment->offset + skipped;
-        if (address < segment->address || skipped >= segment->file_size || offset >= file->size)
-            continue;
-        size = MIN(size, MIN(segment->file_size - skipped, file->size - offset));
-        return elf_file_read_at(file, offset, bytes, size) ? size : 0;
+        *offset = segment->offset + skipped;
+        if (address >= segment->address && skipped < segment->file_size && *offset < file->size)
+            return MIN(segment->file_size - skipped, file->size - *offset);
     }
     return 0;
+}
+
+bool elf_file_address_to_offset(const struct elf_file *file, uint64_t address, uint64_t *offset)
+{
+    return locate_address(file, address, offset) > 0;
+}
+
+size_t elf_file_read(const struct elf_file *file, uint64_t address, void *bytes, size_t size)
+{
+    uint64_t offset;
+    uint64_t available = locate_address(file, address, &offset);
+    size = MIN(size, available);
+    return size && elf_file_read_at(file, offset, bytes, size) ? size : 0;
+}
+
+uint64_t elf_file_number_at(const struct elf_file *file, uint64_t address, size_t size)
+{
+    uint8_t bytes[sizeof(uint64_t)];
+    struct cursor in = elf_file_cursor(file, bytes, elf_file_read(file, address, bytes, size));
+    return size == sizeof(uint64_t) ? cursor_u64(&in) : cursor_u32(&in);
+}
+
+bool elf_file_read_text(const struct elf_file *file, uint64_t offset, uint64_t limit,
+                        struct buffer *out)
+{
+    if (offset >= file->size)
+        return false;
+    limit = MIN(limit, file->size - offset);
+    for (size_t wanted = USUAL_TEXT_SIZE; wanted <= MAX_TEXT_SIZE; wanted *= 16) {
+        size_t size = MIN(wanted, limit);
+        char *text = buffer_reserve(out, size);
+        if (!elf_file_read_at(file, offset, text, size))
+            return false;
+        size_t length = strnlen(text, size);
+        if (length < size) {
+            out->size += length;
+            return length > 0;
+        }
+    }
+    return false;
 }
 
 size_t elf_file_section_headers(const struct elf_file *file,

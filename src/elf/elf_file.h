@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/build_id.h"
 #include "base/cursor.h"
 #include "base/error.h"
@@ -56,6 +57,8 @@ const struct build_id *elf_file_build_id(const struct elf_file *file);
 size_t elf_file_segments(const struct elf_file *file, const struct elf_segment **segments);
 bool elf_file_offset_to_address(const struct elf_file *file, uint64_t offset, uint64_t *address)
     MUST_CHECK;
+bool elf_file_address_to_offset(const struct elf_file *file, uint64_t address, uint64_t *offset)
+    MUST_CHECK;
 
 /* Read, and inflated, on first use. False if it is absent, unreadable or past the size limit. */
 bool elf_file_section(struct elf_file *file, const char *name, struct elf_section *section)
@@ -64,7 +67,9 @@ bool elf_file_section(struct elf_file *file, const char *name, struct elf_sectio
 bool elf_file_segment_of_type(struct elf_file *file, uint32_t type, struct elf_section *section)
     MUST_CHECK;
 /* Copies up to `size` bytes that are loaded at `address`, and returns how many. */
-size_t elf_file_read(struct elf_file *file, uint64_t address, void *bytes, size_t size);
+size_t elf_file_read(const struct elf_file *file, uint64_t address, void *bytes, size_t size);
+/* The number of 4 or 8 bytes that is loaded there, or 0. */
+uint64_t elf_file_number_at(const struct elf_file *file, uint64_t address, size_t size);
 
 /* For those who digest a section and let go of it. */
 
@@ -80,7 +85,15 @@ uint8_t *elf_file_copy_section(const struct elf_file *file, const struct elf_sec
 bool elf_file_holds(const struct elf_file *file, uint64_t offset, uint64_t size);
 bool elf_file_read_at(const struct elf_file *file, uint64_t offset, void *bytes, size_t size)
     MUST_CHECK;
+/* Appends the text at `offset`. False if it is empty, or has no NUL within `limit` or 64 KB. */
+bool elf_file_read_text(const struct elf_file *file, uint64_t offset, uint64_t limit,
+                        struct buffer *out) MUST_CHECK;
 
 /* A cursor in the file's byte order, and a read of 4 or 8 bytes as the file's class has it. */
 struct cursor elf_file_cursor(const struct elf_file *file, const void *bytes, size_t size);
 uint64_t elf_file_word(const struct elf_file *file, struct cursor *cursor);
+
+static inline size_t elf_file_word_size(const struct elf_file *file)
+{
+    return elf_file_is_64_bit(file) ? 8 : 4;
+}

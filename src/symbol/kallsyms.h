@@ -16,3 +16,6 @@ uint64_t kallsyms_address_of(const struct kallsyms *symbols, const char *name);
 /* Leaves in `*owner` the module's name as kallsyms has it, without brackets, or NULL. */
 void kallsyms_resolve(const struct kallsyms *symbols, uint64_t address,
                       struct resolution *resolution, const char **owner);
+
+/* The same as kallsyms_address_of(), but it reads the file only as far as the first hit. */
+uint64_t kallsyms_find_address(const char *path, const char *name);
