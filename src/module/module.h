@@ -39,6 +39,8 @@ struct module_facts {
 enum module_slot {
     MODULE_SLOT_SYMBOLS,
     MODULE_SLOT_UNWINDING,
+    MODULE_SLOT_STORING,
+    MODULE_SLOT_FILE, /* for module_elf() */
     MODULE_SLOT_COUNT,
 };
 
@@ -47,6 +49,7 @@ struct module {
     uint64_t id;               /* never reused by its table */
     struct module_facts facts; /* of its first mapping */
     const char *path;          /* to show */
+    uint64_t file_number;      /* under which a recording of ours stores its names, or 0 */
     size_t holds;              /* by address spaces, on the thread that applies records */
 };
 
@@ -62,6 +65,31 @@ struct elf_file *module_elf(struct module *module, enum unknown_reason *why_not)
 
 /* The best that is known: from the record, the recording's table or the captured file. */
 const struct build_id *module_build_id(struct module *module);
+
+/* Opens another file in the root of a living task that mapped the module, or returns -1. */
+int module_open_in_task_root(struct module *module, const char *path) MUST_CHECK;
+
+/* Whether the file was written to since module_elf() gave it, so that it proves nothing now. */
+bool module_file_has_changed(struct module *module);
+
+/* What a recording of ours keeps of a file, to know it again and to use its debug file. */
+struct file_description {
+    enum unknown_reason why_unread; /* if the recorder could not read it */
+    struct build_id build_id;
+    uint64_t size;
+    uint64_t modified;
+    uint64_t fingerprint;
+    const struct elf_segment *segments;
+    size_t segment_count;
+};
+
+/* In the recorder. It reads the file's headers. The segments belong to the module. */
+void module_describe(struct module *module, struct file_description *description);
+/* In a reader: what the recording says, or NULL. */
+const struct file_description *module_description(const struct module *module);
+
+/* Whether the recording is known to come from the kernel that is running, in any of its boots. */
+bool module_is_of_running_kernel(const struct module *module);
 
 struct module_slot_maker {
     void *(*make)(struct module *module, void *context); /* may return NULL */

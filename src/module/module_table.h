@@ -11,6 +11,8 @@ struct module_table_options {
     const char *hostname;
     const char *os_release;
     const char *arch;
+    /* When the input was last written to, in nanoseconds since 1970; 0 for a pipe. */
+    uint64_t written_at;
 };
 
 struct module_table *module_table_new(const struct module_table_options *options) MUST_CHECK;
@@ -19,6 +21,36 @@ void module_table_free(struct module_table *table);
 /* An entry of perf's build-id table. */
 void module_table_add_build_id(struct module_table *table, const char *path,
                                const struct build_id *id, bool kernel);
+
+/*
+ * Tells of a file mapping before its turn. An entry of the build-id table is not believed for a
+ * path that several files had, so a reader that can look ahead gives all of them first.
+ */
+void module_table_foresee(struct module_table *table, const struct module_facts *facts);
+
+/* Which file one mmap record is of, as the recorder found. */
+struct mapping_binding {
+    int32_t pid;
+    uint64_t time;
+    uint64_t start;
+    uint64_t file_number; /* 0 if it found none */
+    enum unknown_reason why_not;
+};
+
+/* It holds for the next module_table_get() with that pid, time and start. */
+void module_table_bind(struct module_table *table, const struct mapping_binding *binding);
+/* Visits those whose record is still to come. */
+void module_table_visit_bindings(const struct module_table *table,
+                                 void (*visit)(void *context, const struct mapping_binding *),
+                                 void *context);
+
+/* While no other thread uses the modules. It copies the description. */
+void module_table_describe(struct module_table *table, uint64_t file_number,
+                           const struct file_description *description);
+
+/* Makes this the recorder's table, whose only files are these. It takes them over. */
+struct held_files;
+void module_table_adopt_files(struct module_table *table, struct held_files *files);
 
 /* The module of a mapping. It copies what it keeps of `facts`, and opens no file. */
 struct module *module_table_get(struct module_table *table, const struct module_facts *facts);

@@ -13,6 +13,12 @@ enum unknown_reason {
     UNKNOWN_KERNEL_HIDDEN = 8,
     UNKNOWN_OTHER_KERNEL = 9,
     UNKNOWN_GUEST = 10,
+    UNKNOWN_FILE_DENIED = 11,
+    UNKNOWN_NOT_A_FILE = 12,
+    UNKNOWN_TOO_MANY_FILES = 13,
+    UNKNOWN_OTHER_VDSO = 14,
+    UNKNOWN_NOT_STORED = 15,
+    UNKNOWN_REASON_COUNT,
 };
 
 /* Static text: a phrase, and a sentence or NULL. */
@@ -22,3 +28,8 @@ struct unknown_advice {
 };
 
 struct unknown_advice unknown_reason_advice(enum unknown_reason reason);
+
+/* The reason for a failure to open a file. */
+enum unknown_reason unknown_reason_of_errno(int errnum);
+/* Which of two failures to find one file tells the user more. */
+enum unknown_reason unknown_reason_prefer(enum unknown_reason first, enum unknown_reason second);

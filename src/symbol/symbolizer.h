@@ -28,3 +28,6 @@ void symbolizer_prefetch(struct symbolizer *symbolizer, struct module *module);
 /* Not for anonymous memory, whose names depend on the process and the time: see jit_table.h. */
 void symbolizer_resolve(struct symbolizer *symbolizer, struct module *module, uint64_t offset,
                         bool with_source, struct resolution *resolution);
+
+/* Where the names that the recording stores are put. */
+struct stored_symbols *symbolizer_stored(struct symbolizer *symbolizer);

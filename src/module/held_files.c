@@ -1,0 +1,306 @@
+#include "module/held_files.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/sendfile.h>
+
+#include "base/clock.h"
+#include "base/id_map.h"
+#include "base/vector.h"
+#include "host/confined.h"
+#include "module/detached_mount.h"
+#include "module/mapped_file.h"
+#include "module/module_name.h"
+
+/* How long a file waits for a record that was drained and never applied. */
+#define PROMISE_LIFETIME (30 * NS_PER_SECOND)
+/* A file that was written this recently is being worked on, and may soon be overwritten. */
+#define YOUNG_AGE (60 * NS_PER_SECOND)
+
+enum {
+    MAX_FILES = 16384,
+    MAX_COPY_SIZE = 4 << 20,
+    MAX_YOUNG_COPY_SIZE = 1 << 20,
+    MAX_COPIED_BYTES = 16 << 20,
+};
+
+struct held_files {
+    struct task_roots *roots;
+    uint64_t our_mount; /* of our root, which nobody can unmount */
+    size_t max_files;
+    _Atomic uint64_t last_number;
+    _Atomic uint64_t copied_bytes;
+
+    pthread_mutex_t lock; /* guards the three indexes, and the counts of their files */
+    struct id_map by_number;
+    struct hash_set by_inode;
+    struct hash_set by_content;
+};
+
+struct held_files *held_files_new(void)
+{
+    struct rlimit limit = {.rlim_cur = 1024};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    struct file_marks root;
+
+    struct held_files *files = NEW(struct held_files);
+    /* A file that is sampled is opened again, and so is its debug file. */
+    files->max_files = MIN(limit.rlim_cur / 3, (rlim_t)MAX_FILES);
+    files->roots = task_roots_new(files->max_files / 4);
+    files->our_mount = file_marks_read(AT_FDCWD, "/", &root) ? root.mount : 0;
+    pthread_mutex_init(&files->lock, NULL);
+    return files;
+}
+
+static void held_file_free(struct held_files *files, struct held_file *file)
+{
+    if (file->is_copy)
+        files->copied_bytes -= file->marks.size;
+    cleanup_descriptor(&file->descriptor);
+    free((char *)file->facts.path);
+    free(file);
+}
+
+void held_files_free(struct held_files *files)
+{
+    id_map_for_each(slot, &files->by_number)
+        held_file_free(files, slot->item);
+    id_map_free(&files->by_number);
+    hash_set_free(&files->by_inode);
+    hash_set_free(&files->by_content);
+    task_roots_free(files->roots);
+    pthread_mutex_destroy(&files->lock);
+    free(files);
+}
+
+struct task_roots *held_files_roots(struct held_files *files)
+{
+    return files->roots;
+}
+
+uint64_t held_files_new_number(struct held_files *files)
+{
+    return ++files->last_number;
+}
+
+bool held_file_has_changed(const struct held_file *file)
+{
+    struct file_marks now;
+    if (file->is_copy)
+        return false;
+    if (!file_marks_read(file->descriptor, "", &now) || now.size != file->marks.size ||
+        now.modified != file->marks.modified)
+        return true;
+    /* It was only renamed or deleted, unless a writer set its time back. */
+    return now.changed != file->marks.changed &&
+           file_fingerprint(file->descriptor, now.size) != file->fingerprint;
+}
+
+static uint64_t inode_hash(const struct module_facts *facts)
+{
+    return hash_pair(facts->inode, (uint64_t)facts->major << 32 | facts->minor);
+}
+
+/* No other file can have the numbers of one that is open, but one may have had them before. */
+static bool inode_matches(const void *item, const void *key)
+{
+    const struct held_file *file = item;
+    const struct module_facts *held = &file->facts;
+    const struct module_facts *facts = key;
+    return held->inode == facts->inode && held->major == facts->major &&
+           held->minor == facts->minor && !strcmp(held->path, facts->path) &&
+           (!held->generation || !facts->generation || held->generation == facts->generation) &&
+           !file_changed_after_mapping(&file->marks, facts) && !held_file_has_changed(file);
+}
+
+/* Containers of one image see one file through many overlays, and share its names. */
+static uint64_t content_hash(const struct held_file *file)
+{
+    const struct file_marks *marks = &file->marks;
+    uint64_t hash = hash_pair(file->fingerprint, marks->size);
+    if (path_is_runtime_copy(file->facts.path))
+        return hash;
+    hash = hash_pair(hash, file_is_on_overlay(file->descriptor) ? 0 : marks->device);
+    return hash_pair(hash_pair(hash, marks->inode), marks->changed);
+}
+
+static bool content_matches(const void *item, const void *key)
+{
+    const struct held_file *held = item;
+    const struct held_file *file = key;
+    bool same_inode = held->marks.inode == file->marks.inode &&
+                      held->marks.changed == file->marks.changed &&
+                      held->marks.modified == file->marks.modified;
+    return held->fingerprint == file->fingerprint && held->marks.size == file->marks.size &&
+           !strcmp(held->facts.path, file->facts.path) &&
+           (same_inode || path_is_runtime_copy(file->facts.path)) && !held_file_has_changed(held);
+}
+
+/* The number of a file that is held already, or 0. */
+static uint64_t promise_known(struct held_files *files, const struct hash_set *index, uint64_t hash,
+                              hash_match_fn *matches, const void *key, int32_t pid)
+{
+    uint64_t number = 0;
+    pthread_mutex_lock(&files->lock);
+    struct held_file *file = hash_set_find(index, hash, matches, key);
+    if (file) {
+        file->promises++;
+        file->last_used = clock_now(CLOCK_MONOTONIC);
+        file->latest_pid = pid;
+        number = file->number;
+    }
+    pthread_mutex_unlock(&files->lock);
+    return number;
+}
+
+static bool replace_with_copy(struct held_files *files, struct held_file *file, uint64_t max_size)
+{
+    uint64_t size = file->marks.size;
+    if (size > max_size || files->copied_bytes + size > MAX_COPIED_BYTES)
+        return false;
+    AUTO_CLOSE int copy = memfd_create("cgperf-copy", MFD_CLOEXEC);
+    if (copy < 0 || sendfile(copy, file->descriptor, &(off_t){0}, size) != (ssize_t)size ||
+        held_file_has_changed(file))
+        return false;
+    cleanup_descriptor(&file->descriptor);
+    file->descriptor = take_descriptor(&copy);
+    file->is_copy = true;
+    file->pins_inode = false;
+    files->copied_bytes += size;
+    return true;
+}
+
+static bool replace_with_detached(struct held_file *file)
+{
+    AUTO_CLOSE int mount = detached_mount_of(file->descriptor);
+    int detached = mount < 0 ? -1 : confined_reopen(mount);
+    if (detached < 0)
+        return false;
+    cleanup_descriptor(&file->descriptor);
+    file->descriptor = detached;
+    return true;
+}
+
+/* Holds the file in a way that keeps busy no mount that somebody could unmount. */
+static void hold_harmlessly(struct held_files *files, struct held_file *file, uint64_t task_mount)
+{
+    bool young = file->marks.modified + YOUNG_AGE > clock_now(CLOCK_REALTIME);
+    if (young && replace_with_copy(files, file, MAX_YOUNG_COPY_SIZE))
+        return;
+    if (file->marks.mount == files->our_mount || path_is_runtime_copy(file->facts.path) ||
+        replace_with_detached(file))
+        return;
+    /* The root of another namespace goes lazily, with its last task. */
+    if (file->marks.mount != task_mount)
+        replace_with_copy(files, file, MAX_COPY_SIZE);
+}
+
+static bool has_room(struct held_files *files)
+{
+    pthread_mutex_lock(&files->lock);
+    bool room = id_map_count(&files->by_number) < files->max_files;
+    pthread_mutex_unlock(&files->lock);
+    return room;
+}
+
+static uint64_t promise_new(struct held_files *files, const struct held_file *captured)
+{
+    struct held_file *file = xmemdup(captured, sizeof(*captured));
+    uint64_t number = file->number = held_files_new_number(files);
+    file->facts.path = xstrdup(file->facts.path);
+    file->promises = 1;
+    file->last_used = clock_now(CLOCK_MONOTONIC);
+    file->latest_pid = file->facts.pid;
+
+    pthread_mutex_lock(&files->lock);
+    id_map_put(&files->by_number, number, file);
+    hash_set_add(&files->by_content, file->content_hash, file);
+    if (file->pins_inode)
+        hash_set_add(&files->by_inode, inode_hash(&file->facts), file);
+    pthread_mutex_unlock(&files->lock);
+    return number;
+}
+
+enum unknown_reason held_files_capture(struct held_files *files, const struct module_facts *facts,
+                                       int32_t tid, uint64_t *number)
+{
+    uint64_t task_mount = task_roots_observe(files->roots, facts->pid);
+    *number =
+        promise_known(files, &files->by_inode, inode_hash(facts), inode_matches, facts, facts->pid);
+    if (*number)
+        return UNKNOWN_NONE;
+
+    struct mapped_file mapped;
+    enum unknown_reason why_not = mapped_file_open(files->roots, facts, tid, &mapped);
+    if (why_not)
+        return why_not;
+    AUTO_CLOSE int descriptor = mapped.descriptor;
+    struct held_file file = {
+        .descriptor = descriptor,
+        .marks = mapped.marks,
+        .fingerprint = file_fingerprint(descriptor, mapped.marks.size),
+        .facts = *facts,
+        .pins_inode = mapped.match == INODE_SAME,
+    };
+    if (!file.fingerprint)
+        return UNKNOWN_FILE_UNREADABLE;
+    file.content_hash = content_hash(&file);
+    *number = promise_known(files, &files->by_content, file.content_hash, content_matches, &file,
+                            facts->pid);
+    if (*number)
+        return UNKNOWN_NONE;
+    if (!has_room(files))
+        return UNKNOWN_TOO_MANY_FILES;
+
+    file.descriptor = take_descriptor(&descriptor);
+    hold_harmlessly(files, &file, task_mount);
+    *number = promise_new(files, &file);
+    return UNKNOWN_NONE;
+}
+
+struct held_file *held_files_claim(struct held_files *files, uint64_t number)
+{
+    pthread_mutex_lock(&files->lock);
+    struct held_file *file = id_map_get(&files->by_number, number);
+    if (file) {
+        file->promises -= file->promises > 0;
+        file->claims++;
+    }
+    pthread_mutex_unlock(&files->lock);
+    return file;
+}
+
+void held_files_release(struct held_files *files, struct held_file *file)
+{
+    pthread_mutex_lock(&files->lock);
+    file->claims--;
+    pthread_mutex_unlock(&files->lock);
+}
+
+void held_files_sweep(struct held_files *files, uint64_t now)
+{
+    CLEANUP(vector_free) VECTOR(struct held_file *) unused = {0};
+    pthread_mutex_lock(&files->lock);
+    id_map_for_each(slot, &files->by_number) {
+        struct held_file *file = slot->item;
+        if (!file->claims && (!file->promises || now >= file->last_used + PROMISE_LIFETIME))
+            vector_push(&unused, file);
+    }
+    vector_for_each(file, &unused) {
+        id_map_remove(&files->by_number, (*file)->number);
+        hash_set_remove(&files->by_content, (*file)->content_hash, *file);
+        hash_set_remove(&files->by_inode, inode_hash(&(*file)->facts), *file);
+    }
+    pthread_mutex_unlock(&files->lock);
+    vector_for_each(file, &unused)
+        held_file_free(files, *file);
+    task_roots_sweep(files->roots, now);
+}
+
+int held_files_open_beside(struct held_files *files, const struct held_file *file, const char *path)
+{
+    int descriptor = task_roots_open(files->roots, file->latest_pid, ROOT_LIVING, path);
+    return descriptor >= 0 ? descriptor
+                           : task_roots_open(files->roots, file->latest_pid, ROOT_REMEMBERED, path);
+}

@@ -1,0 +1,178 @@
+#include "module/module.h"
+
+#include <fcntl.h>
+
+#include "module/file_search.h"
+#include "module/held_files.h"
+#include "module/module_internal.h"
+#include "module/module_name.h"
+#include "module/running_kernel.h"
+
+struct module_state *module_state_new(const struct module_facts *facts, char *shown_path)
+{
+    struct module_state *state = NEW(struct module_state);
+    state->module.facts = *facts;
+    state->module.facts.path = xstrdup(facts->path);
+    state->module.facts.anchor_symbol = facts->anchor_symbol ? xstrdup(facts->anchor_symbol) : NULL;
+    state->module.path = shown_path;
+    for (size_t slot = 0; slot < MODULE_SLOT_COUNT; slot++)
+        pthread_mutex_init(&state->slots[slot].lock, NULL);
+    return state;
+}
+
+void module_state_free(struct module_state *state)
+{
+    /* The file's slot is the last, since the others read from it. */
+    for (struct module_slot_state *slot = state->slots; slot < state->slots + MODULE_SLOT_COUNT;
+         slot++) {
+        if (slot->contents)
+            slot->destroy(slot->contents);
+        pthread_mutex_destroy(&slot->lock);
+    }
+    if (state->held)
+        held_files_release(state->table->held_files, state->held);
+    free((char *)state->module.facts.path);
+    free((char *)state->module.facts.anchor_symbol);
+    free((char *)state->module.path);
+    free(state);
+}
+
+void *module_slot_get(struct module *module, enum module_slot slot,
+                      const struct module_slot_maker *maker, void *context)
+{
+    struct module_slot_state *state = &module_state_of(module)->slots[slot];
+    if (likely(atomic_load_explicit(&state->made, memory_order_acquire)))
+        return state->contents;
+    pthread_mutex_lock(&state->lock);
+    if (!state->made) {
+        state->contents = maker->make(module, context);
+        state->destroy = maker->destroy;
+        state->made = true;
+    }
+    pthread_mutex_unlock(&state->lock);
+    return state->contents;
+}
+
+static struct found_file open_held_file(const struct module_state *state)
+{
+    if (!state->held)
+        return (struct found_file){.why_not = UNKNOWN_FILE_GONE};
+    if (held_file_has_changed(state->held))
+        return (struct found_file){.why_not = UNKNOWN_FILE_DIFFERS};
+    return found_file_open(fcntl(state->held->descriptor, F_DUPFD_CLOEXEC, 0));
+}
+
+static struct found_file find_file(const struct module_state *state)
+{
+    const struct module_facts *facts = &state->module.facts;
+    if (facts->guest)
+        return (struct found_file){.why_not = UNKNOWN_GUEST};
+    if (state->why_unbound)
+        return (struct found_file){.why_not = state->why_unbound};
+    if (facts->kind == MODULE_VDSO)
+        return file_search_vdso(state);
+    /* Other names stand for memory: "[vsyscall]", "//anon". */
+    if (facts->kind != MODULE_FILE || facts->path[0] != '/' || facts->path[1] == '/')
+        return (struct found_file){.why_not = UNKNOWN_NOT_A_FILE};
+    return state->table->held_files ? open_held_file(state) : file_search(state);
+}
+
+static void *make_found_file(struct module *module, UNUSED void *context)
+{
+    struct found_file found = find_file(module_state_of(module));
+    return xmemdup(&found, sizeof(found));
+}
+
+static void destroy_found_file(void *made)
+{
+    struct found_file *found = made;
+    cleanup_elf_file(&found->file);
+    free(found);
+}
+
+struct elf_file *module_elf(struct module *module, enum unknown_reason *why_not)
+{
+    static const struct module_slot_maker maker = {make_found_file, destroy_found_file};
+    const struct found_file *found = module_slot_get(module, MODULE_SLOT_FILE, &maker, NULL);
+    if (why_not)
+        *why_not = found->why_not;
+    return found->file;
+}
+
+bool module_file_has_changed(struct module *module)
+{
+    const struct held_file *held = module_state_of(module)->held;
+    return held && held_file_has_changed(held);
+}
+
+const struct file_description *module_description(const struct module *module)
+{
+    const struct module_table *table = module_state_of(module)->table;
+    return module->file_number ? id_map_get(&table->descriptions, module->file_number) : NULL;
+}
+
+const struct build_id *module_build_id(struct module *module)
+{
+    const struct module_state *state = module_state_of(module);
+    const struct file_description *description = module_description(module);
+    if (description)
+        return &description->build_id;
+    const struct elf_file *file = module_elf(module, NULL);
+    if (file)
+        return elf_file_build_id(file);
+    if (module->facts.build_id.size || module->facts.kind == MODULE_FILE || !state->listed)
+        return &module->facts.build_id;
+    return &state->listed->id;
+}
+
+int module_open_in_task_root(struct module *module, const char *path)
+{
+    const struct module_state *state = module_state_of(module);
+    if (state->held)
+        return held_files_open_beside(state->table->held_files, state->held, path);
+    return file_search_open_beside(state, path);
+}
+
+void module_describe(struct module *module, struct file_description *description)
+{
+    *description = (struct file_description){0};
+    if (module->facts.kind == MODULE_KERNEL) {
+        description->build_id = running_kernel_build_id(NULL);
+        return;
+    }
+    if (module->facts.kind == MODULE_KERNEL_MODULE) {
+        AUTO_FREE char *name = kernel_module_name(module->facts.path);
+        description->build_id = running_kernel_build_id(name);
+        return;
+    }
+    const struct elf_file *file = module_elf(module, &description->why_unread);
+    if (!file)
+        return;
+    description->build_id = *elf_file_build_id(file);
+    description->segment_count = elf_file_segments(file, &description->segments);
+    const struct held_file *held = module_state_of(module)->held;
+    if (held) {
+        description->size = held->marks.size;
+        description->modified = held->marks.modified;
+        description->fingerprint = held->fingerprint;
+    }
+}
+
+bool module_is_of_running_kernel(const struct module *module)
+{
+    const struct module_state *state = module_state_of(module);
+    const struct module_table *table = state->table;
+    if (table->held_files)
+        return true;
+    const struct listed_path *listed = table->listed_kernel;
+    const struct build_id *recorded = listed ? &listed->id : NULL;
+    if (module->facts.kind == MODULE_KERNEL && module_description(module))
+        recorded = &module_description(module)->build_id;
+    else if (module->facts.kind == MODULE_KERNEL && module->facts.build_id.size)
+        recorded = &module->facts.build_id;
+
+    struct build_id running = running_kernel_build_id(NULL);
+    if (recorded && recorded->size && running.size)
+        return build_id_matches(recorded, &running);
+    return table->same_machine && table->same_release;
+}

@@ -1,0 +1,29 @@
+#include "module/module_name.h"
+
+#include "base/text.h"
+
+char *kernel_module_name(const char *path)
+{
+    const char *base = path_basename(path);
+    base += *base == '[';
+    char *name = xstrndup(base, strcspn(base, ".]"));
+    for (char *dash = name; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    return name;
+}
+
+bool path_is_runtime_copy(const char *path)
+{
+    return !strcmp(path, "/") || !strcmp(path, "/ (deleted)") ||
+           text_starts_with(path, "/memfd:runc_cloned:") ||
+           text_starts_with(path, "/memfd:crun_cloned:");
+}
+
+char *module_shown_path(const struct module_facts *facts, const char *listed_as, bool ours)
+{
+    if (facts->kind == MODULE_ANONYMOUS)
+        return xasprintf("/tmp/perf-%d.map", facts->pid);
+    if (facts->kind == MODULE_FILE && ours && path_is_runtime_copy(facts->path))
+        return xstrdup("[container-runtime]");
+    return xstrdup(listed_as ? listed_as : facts->path);
+}

@@ -1,0 +1,171 @@
+#include "symbol/stored_symbols.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "base/id_map.h"
+#include "base/interner.h"
+
+enum {
+    /* How many functions may start inside another, before it is no longer found behind them. */
+    MAX_NESTED = 256
+};
+
+struct stored_symbols {
+    struct id_map files;
+    struct interner texts;
+    struct arena storage;
+    pthread_mutex_t sorting;
+};
+
+struct stored_source {
+    size_t count;
+    struct source_frame frames[];
+};
+
+struct stored_file {
+    struct stored_symbols *symbols;
+    VECTOR(struct stored_function) functions;
+    atomic_bool sorted;
+    uint64_t largest_size;
+    text_vector texts;
+    struct id_map sources; /* by offset */
+};
+
+struct stored_symbols *stored_symbols_new(void)
+{
+    struct stored_symbols *symbols = NEW(struct stored_symbols);
+    pthread_mutex_init(&symbols->sorting, NULL);
+    return symbols;
+}
+
+void stored_symbols_free(struct stored_symbols *symbols)
+{
+    id_map_for_each(slot, &symbols->files) {
+        struct stored_file *file = slot->item;
+        vector_free(&file->functions);
+        vector_free(&file->texts);
+        id_map_free(&file->sources);
+    }
+    id_map_free(&symbols->files);
+    interner_free(&symbols->texts);
+    arena_free(&symbols->storage);
+    pthread_mutex_destroy(&symbols->sorting);
+    free(symbols);
+}
+
+struct stored_file *stored_symbols_find_file(const struct stored_symbols *symbols, uint64_t number)
+{
+    return id_map_get(&symbols->files, number);
+}
+
+void stored_symbols_begin_file(struct stored_symbols *symbols, uint64_t number)
+{
+    struct stored_file *file = stored_symbols_find_file(symbols, number);
+    if (!file) {
+        file = arena_new(&symbols->storage, struct stored_file);
+        file->symbols = symbols;
+        id_map_put(&symbols->files, number, file);
+    }
+    file->texts.count = 0;
+}
+
+void stored_file_add_function(struct stored_file *file, const struct stored_function *function)
+{
+    vector_push(&file->functions, *function);
+    vector_last(&file->functions).name = interner_text(&file->symbols->texts, function->name);
+    file->largest_size = MAX(file->largest_size, function->size);
+    file->sorted = false;
+}
+
+void stored_file_add_text(struct stored_file *file, const char *text)
+{
+    vector_push(&file->texts, interner_text(&file->symbols->texts, text));
+}
+
+bool stored_file_text(const struct stored_file *file, uint64_t number, const char **text)
+{
+    if (number > file->texts.count)
+        return false;
+    *text = number ? file->texts.items[number - 1] : NULL;
+    return true;
+}
+
+void stored_file_add_source(struct stored_file *file, uint64_t offset,
+                            const struct source_frame *frames, size_t count)
+{
+    if (id_map_get(&file->sources, offset))
+        return;
+    struct stored_source *source =
+        arena_allocate(&file->symbols->storage, sizeof(*source) + count * sizeof(*frames));
+    source->count = count;
+    memcpy(source->frames, frames, count * sizeof(*frames));
+    id_map_put(&file->sources, offset, source);
+}
+
+bool stored_file_has_source(const struct stored_file *file)
+{
+    return id_map_count(&file->sources) > 0;
+}
+
+/* A search goes backwards, so it meets the innermost function first, and a name before none. */
+static int compare_functions(const void *left_item, const void *right_item)
+{
+    const struct stored_function *left = left_item;
+    const struct stored_function *right = right_item;
+    if (left->start != right->start)
+        return COMPARE(left->start, right->start);
+    if (left->size != right->size)
+        return COMPARE(right->size, left->size);
+    return COMPARE(right->why_unknown, left->why_unknown);
+}
+
+static void sort_functions(struct stored_file *file)
+{
+    pthread_mutex_lock(&file->symbols->sorting);
+    if (!file->sorted)
+        vector_sort(&file->functions, compare_functions);
+    file->sorted = true;
+    pthread_mutex_unlock(&file->symbols->sorting);
+}
+
+static const struct stored_function *find_function(struct stored_file *file, uint64_t offset)
+{
+    if (!file->sorted)
+        sort_functions(file);
+    size_t low = 0;
+    for (size_t high = file->functions.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (file->functions.items[middle].start <= offset)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    for (size_t steps = 0; low > 0 && steps < MAX_NESTED; steps++) {
+        const struct stored_function *function = &file->functions.items[--low];
+        uint64_t distance = offset - function->start;
+        if (distance < MAX(function->size, UINT64_C(1)))
+            return function;
+        if (distance >= file->largest_size)
+            break;
+    }
+    return NULL;
+}
+
+void stored_file_resolve(struct stored_file *file, uint64_t offset, bool with_source,
+                         struct resolution *resolution)
+{
+    resolution_set_unknown(resolution, UNKNOWN_NOT_STORED);
+    const struct stored_function *function = find_function(file, offset);
+    if (!function)
+        return;
+    const struct stored_source *source = with_source ? id_map_get(&file->sources, offset) : NULL;
+    if (source) {
+        resolution->frame_count = source->count;
+        memcpy(resolution->frames, source->frames, source->count * sizeof(*source->frames));
+    }
+    resolution->why_unknown = function->why_unknown;
+    resolution->function_start = function->name || function->size ? function->start : 0;
+    resolution->function_size = function->size;
+    resolution->frames[resolution->frame_count - 1].name = function->name;
+}
