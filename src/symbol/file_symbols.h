@@ -11,12 +11,14 @@ struct file_symbols;
 struct debug_search {
     const char *path; /* of the file, as its task saw it */
     const struct build_id *build_id;
-    /* Opens a regular file in the task's own root, or returns -1. May be NULL. */
+    /* Opens a regular file in the task's own root, or returns -1. NULL if that root is the host. */
     int (*open_in_task_root)(void *context, const char *path);
     void *context;
     const char *symfs;                    /* may be NULL */
     const text_vector *debug_directories; /* may be NULL */
     bool ask_debuginfod;                  /* if DEBUGINFOD_URLS is set */
+    /* The most DWARF to inflate or read at once; past it there are no lines. 0 means 1 GB. */
+    uint64_t dwarf_limit;
 };
 
 /*

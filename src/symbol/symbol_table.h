@@ -7,14 +7,8 @@
 #include "base/arena.h"
 #include "base/id_map.h"
 #include "elf/elf_symbols.h"
+#include "symbol/function.h"
 #include "symbol/range_index.h"
-
-/* What every source of names gives. The name lasts as long as its source. */
-struct function {
-    const char *name;
-    uint64_t start;
-    uint64_t size;
-};
 
 struct symbol {
     struct function function;

@@ -1,0 +1,253 @@
+#include "symbol/dwarf_image.h"
+
+#include <sys/mman.h>
+
+#include "base/text.h"
+
+#define LAZY_SECTION_LIMIT (UINT64_C(16) << 30)
+
+enum {
+    BLOCK_SIZE = 4096,
+    UNIT_START_SIZE = 2048, /* a header and the first entry */
+    MAX_TEXT_SIZE = 1 << 16,
+    MAX_LINE_PROGRAM_SIZE = 8 << 20, /* libdw needs up to a hundred times as much for its rows */
+};
+
+enum part_index {
+    PART_INFO,
+    PART_LINE,
+    PART_STRINGS,
+    LAZY_PART_COUNT,
+};
+
+static const char part_names[][24] = {
+    ".debug_info",   ".debug_line",     ".debug_str",  ".debug_abbrev",      ".debug_line_str",
+    ".debug_ranges", ".debug_rnglists", ".debug_addr", ".debug_str_offsets", ".shstrtab",
+};
+
+enum {
+    PART_COUNT = ARRAY_SIZE(part_names) - 1
+};
+
+struct image_headers {
+    Elf64_Ehdr file;
+    Elf64_Shdr sections[PART_COUNT + 2];
+    char names[1 + sizeof(part_names)];
+};
+
+struct part {
+    uint64_t start; /* in the image, at the start of a block */
+    uint64_t size;
+    uint64_t file_offset;
+    bool lazy;
+    uint8_t *contents; /* of one that is not lazy, until it is copied into the image */
+};
+
+struct dwarf_image {
+    const struct elf_file *file;
+    struct part parts[PART_COUNT];
+    uint8_t *bytes;
+    uint64_t size;
+    bool *block_present;
+    Elf *elf;
+    Dwarf *dwarf;
+};
+
+static bool plan_part(struct dwarf_image *image, size_t index, uint64_t *allowed)
+{
+    const struct elf_section_header *header = elf_file_find_section(image->file, part_names[index]);
+    struct part *part = &image->parts[index];
+    part->start = image->size;
+    if (!header)
+        return true;
+    bool compressed = header->flags & SHF_COMPRESSED || text_starts_with(header->name, ".z");
+    part->lazy = index < LAZY_PART_COUNT && !compressed;
+    if (part->lazy) {
+        part->size = header->size;
+        part->file_offset = header->offset;
+        if (part->size > LAZY_SECTION_LIMIT ||
+            !elf_file_holds(image->file, header->offset, header->size))
+            return false;
+    } else {
+        part->contents = elf_file_copy_section(image->file, header, *allowed, &part->size);
+        if (!part->contents)
+            return false;
+        *allowed -= part->size;
+    }
+    image->size = align_up(part->start + part->size + 1, BLOCK_SIZE);
+    return true;
+}
+
+static void convert_to_file_order(void *items, size_t size, Elf_Type type, unsigned order)
+{
+    Elf_Data data = {.d_buf = items, .d_size = size, .d_type = type, .d_version = EV_CURRENT};
+    elf64_xlatetof(&data, &data, order);
+}
+
+static void write_headers(struct dwarf_image *image)
+{
+    bool is_little_endian = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__;
+    uint8_t order =
+        elf_file_cursor(image->file, NULL, 0).swap == is_little_endian ? ELFDATA2MSB : ELFDATA2LSB;
+    struct image_headers *headers = (struct image_headers *)image->bytes;
+    headers->file = (Elf64_Ehdr){
+        .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, order, EV_CURRENT},
+        .e_type = ET_DYN,
+        .e_version = EV_CURRENT,
+        .e_ehsize = sizeof(Elf64_Ehdr),
+        .e_shoff = offsetof(struct image_headers, sections),
+        .e_shentsize = sizeof(Elf64_Shdr),
+        .e_shnum = ARRAY_SIZE(headers->sections),
+        .e_shstrndx = PART_COUNT + 1,
+    };
+    memcpy(headers->names + 1, part_names, sizeof(part_names));
+    for (size_t i = 0; i <= PART_COUNT; i++) {
+        bool is_part = i < PART_COUNT;
+        headers->sections[i + 1] = (Elf64_Shdr){
+            .sh_name = (Elf64_Word)(1 + i * sizeof(part_names[0])),
+            .sh_type = is_part ? SHT_PROGBITS : SHT_STRTAB,
+            .sh_offset = is_part ? image->parts[i].start : offsetof(struct image_headers, names),
+            .sh_size = is_part ? image->parts[i].size : sizeof(headers->names),
+            .sh_addralign = 1,
+        };
+    }
+    convert_to_file_order(&headers->file, sizeof(headers->file), ELF_T_EHDR, order);
+    convert_to_file_order(headers->sections, sizeof(headers->sections), ELF_T_SHDR, order);
+}
+
+/* Piece by piece, so that a large section is never in memory twice. */
+static void move_into_image(struct dwarf_image *image, struct part *part)
+{
+    enum {
+        STEP = 1 << 20
+    };
+    for (uint64_t left = part->size; part->contents && left;) {
+        uint64_t step = MIN(left, (uint64_t)STEP);
+        left -= step;
+        memcpy(image->bytes + part->start + left, part->contents + left, step);
+        part->contents = xreallocarray(part->contents, left + 1, 1);
+    }
+    free(TAKE(part->contents));
+}
+
+static bool build_image(struct dwarf_image *image, uint64_t limit)
+{
+    image->size = align_up(sizeof(struct image_headers), BLOCK_SIZE);
+    for (size_t i = 0; i < PART_COUNT; i++)
+        if (!plan_part(image, i, &limit))
+            return false;
+    void *bytes = mmap(NULL, image->size, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (bytes == MAP_FAILED)
+        return false;
+    madvise(bytes, image->size, MADV_NOHUGEPAGE);
+    image->bytes = bytes;
+    image->block_present = xcalloc(image->size / BLOCK_SIZE, sizeof(bool));
+    for (size_t i = 0; i < PART_COUNT; i++)
+        move_into_image(image, &image->parts[i]);
+
+    elf_version(EV_CURRENT);
+    write_headers(image);
+    image->elf = elf_memory(bytes, image->size);
+    image->dwarf = image->elf ? dwarf_begin_elf(image->elf, DWARF_C_READ, NULL) : NULL;
+    return image->dwarf;
+}
+
+struct dwarf_image *dwarf_image_open(const struct elf_file *file, uint64_t limit)
+{
+    struct dwarf_image *image = NEW(struct dwarf_image);
+    image->file = file;
+    if (build_image(image, limit))
+        return image;
+    dwarf_image_close(image);
+    return NULL;
+}
+
+void dwarf_image_close(struct dwarf_image *image)
+{
+    if (!image)
+        return;
+    dwarf_end(image->dwarf);
+    elf_end(image->elf);
+    if (image->bytes)
+        munmap(image->bytes, image->size);
+    for (size_t i = 0; i < PART_COUNT; i++)
+        free(image->parts[i].contents);
+    free(image->block_present);
+    free(image);
+}
+
+Dwarf *dwarf_image_handle(const struct dwarf_image *image)
+{
+    return image->dwarf;
+}
+
+static bool need_in_part(struct dwarf_image *image, const struct part *part, uint64_t offset,
+                         uint64_t size)
+{
+    if (offset >= part->size)
+        return false;
+    uint64_t end = offset + MIN(size, part->size - offset);
+    bool *present = image->block_present + part->start / BLOCK_SIZE;
+    for (uint64_t block = offset / BLOCK_SIZE; part->lazy && block * BLOCK_SIZE < end; block++) {
+        uint64_t from = block * BLOCK_SIZE;
+        size_t count = 0;
+        while ((block + count) * BLOCK_SIZE < end && !present[block + count])
+            count++;
+        if (!count)
+            continue;
+        uint8_t *bytes = image->bytes + part->start + from;
+        size_t wanted = MIN(count * BLOCK_SIZE, part->size - from);
+        if (!elf_file_read_at(image->file, part->file_offset + from, bytes, wanted)) {
+            memset(bytes, 0, wanted);
+            return false;
+        }
+        memset(present + block, true, count);
+    }
+    return true;
+}
+
+bool dwarf_image_need(struct dwarf_image *image, const void *start, uint64_t size)
+{
+    uint64_t position = (uintptr_t)start - (uintptr_t)image->bytes;
+    for (const struct part *part = image->parts; part < image->parts + PART_COUNT; part++)
+        if (position - part->start < part->size)
+            return need_in_part(image, part, position - part->start, size);
+    return false;
+}
+
+bool dwarf_image_need_text(struct dwarf_image *image, const char *text)
+{
+    for (size_t size = 256; size <= MAX_TEXT_SIZE; size *= 4) {
+        if (!dwarf_image_need(image, text, size))
+            return false;
+        if (strnlen(text, size) < size)
+            return true;
+    }
+    return false;
+}
+
+bool dwarf_image_need_line_program(struct dwarf_image *image, uint64_t offset)
+{
+    const struct part *part = &image->parts[PART_LINE];
+    if (!need_in_part(image, part, offset, 12))
+        return false;
+    struct cursor in =
+        elf_file_cursor(image->file, image->bytes + part->start + offset, part->size - offset);
+    uint64_t size = cursor_u32(&in);
+    if (size == UINT32_MAX)
+        size = cursor_u64(&in);
+    return size <= MAX_LINE_PROGRAM_SIZE && need_in_part(image, part, offset, 12 + size);
+}
+
+bool dwarf_image_next_unit(struct dwarf_image *image, uint64_t *offset, Dwarf_Die *root)
+{
+    Dwarf_Off next;
+    size_t header_size;
+    if (!need_in_part(image, &image->parts[PART_INFO], *offset, UNIT_START_SIZE) ||
+        dwarf_nextcu(image->dwarf, *offset, &next, &header_size, NULL, NULL, NULL) != 0 ||
+        next <= *offset || !dwarf_offdie(image->dwarf, *offset + header_size, root))
+        return false;
+    *offset = next;
+    return true;
+}

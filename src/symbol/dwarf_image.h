@@ -1,0 +1,27 @@
+/*
+ * libdw's view of one file: an ELF image in memory that holds only the sections for lines and
+ * inlining. So libdw cannot be hit by SIGBUS, sees zstd sections inflated, and finds no link to
+ * another file. The three large sections start as untouched zero pages, and a caller says which
+ * bytes it needs before it lets libdw read them. For one thread at a time.
+ */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "elf/elf_file.h"
+
+struct dwarf_image;
+
+/* NULL if there is no usable DWARF, or if more than `limit` bytes would be read at once. */
+struct dwarf_image *dwarf_image_open(const struct elf_file *file, uint64_t limit) MUST_CHECK;
+void dwarf_image_close(struct dwarf_image *image);
+
+Dwarf *dwarf_image_handle(const struct dwarf_image *image);
+
+/* Reads the start of the unit at `*offset`, gives its first entry and moves on to the next. */
+bool dwarf_image_next_unit(struct dwarf_image *image, uint64_t *offset, Dwarf_Die *root) MUST_CHECK;
+
+/* Each is false if the bytes cannot be read, or lie in another image. */
+bool dwarf_image_need(struct dwarf_image *image, const void *start, uint64_t size);
+bool dwarf_image_need_text(struct dwarf_image *image, const char *text);
+bool dwarf_image_need_line_program(struct dwarf_image *image, uint64_t offset);
