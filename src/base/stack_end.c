@@ -23,6 +23,8 @@ const char *stack_end_describe(enum stack_end end)
         return "a return address outside all mapped code";
     case STACK_UNWINDER_BEHIND:
         return "the recorder fell behind (lower -F)";
+    case STACK_ON_ANOTHER_STACK:
+        return "it goes on in another stack (a goroutine's or a signal handler's)";
     default:
         return "a reason from a later cgperf";
     }

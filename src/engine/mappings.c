@@ -80,6 +80,7 @@ void mappings_apply_mmap(struct session *session, const struct mmap_record *reco
         facts.mount_namespace =
             task_table_namespaces(session->tasks, record->pid, record->tid)->of[NAMESPACE_MNT];
         struct mapping mapping = mapping_of(session, &facts);
+        mapping.data = !(record->protection & PROT_EXEC);
         task_table_map_user(session->tasks, record->pid, record->tid, &mapping);
     }
 }

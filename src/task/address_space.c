@@ -139,14 +139,17 @@ static void make_hole(struct address_space *space, uint64_t start, uint64_t end)
 {
     for (const struct mapping *next;
          (next = address_space_next(space, start)) && next->start < end;) {
-        struct mapping old = *next;
-        remove_mapping(space, old.start);
-        if (old.start < start)
-            insert_mapping(space, (struct mapping){old.start, start, old.file_offset, old.module});
-        if (old.end > end)
-            insert_mapping(
-                space,
-                (struct mapping){end, old.end, old.file_offset + (end - old.start), old.module});
+        struct mapping below = *next, above = *next;
+        remove_mapping(space, below.start);
+        if (below.start < start) {
+            below.end = start;
+            insert_mapping(space, below);
+        }
+        if (above.end > end) {
+            above.file_offset += end - above.start;
+            above.start = end;
+            insert_mapping(space, above);
+        }
     }
 }
 

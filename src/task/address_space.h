@@ -12,6 +12,7 @@ struct mapping {
     uint64_t end;
     uint64_t file_offset;
     struct module *module;
+    bool data; /* not executable */
 };
 
 struct address_space {
