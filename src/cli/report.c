@@ -1,0 +1,277 @@
+#include "view/report.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/parse.h"
+#include "cli/command.h"
+#include "cli/read_options.h"
+#include "view/summary.h"
+
+enum {
+    UNATTENDED_HEIGHT = 36, /* of a summary that goes to no terminal */
+    PROMPT_HEIGHT = 2,
+};
+
+struct format_choice {
+    bool given;
+    enum report_format format;
+};
+
+struct report_settings {
+    struct read_options read;
+    struct report_style style;
+    struct format_choice format;
+    enum toggle children;
+    bool stdio;
+    bool cgroup_tree;
+    bool header_only;
+    bool stats;
+    bool dump;
+};
+
+static struct error *add_sort_keys(const char *text, void *field, UNUSED struct arena *storage)
+{
+    return sort_keys_parse(field, text);
+}
+
+static struct error *store_graph(const char *text, void *field, UNUSED struct arena *storage)
+{
+    return graph_style_parse(field, text);
+}
+
+static void turn_graph_off(void *field)
+{
+    *(struct graph_style *)field = (struct graph_style){.requested = true, .layout = GRAPH_NONE};
+}
+
+static bool is_no_option(const char *argument)
+{
+    return argument[0] != '-';
+}
+
+static struct error *store_format(const char *text, void *field, UNUSED struct arena *storage)
+{
+    int index;
+    TRY(parse_choice(text, (const char *const[]){"table", "csv", "json", NULL}, &index));
+    *(struct format_choice *)field = (struct format_choice){true, (enum report_format)index};
+    return NULL;
+}
+
+static const struct option_type option_sort_keys = {.parse = add_sort_keys};
+static const struct option_type option_format = {.parse = store_format};
+static const struct option_type option_graph = {
+    .parse = store_graph,
+    .negate = turn_graph_off,
+    .claims = is_no_option,
+};
+
+#define AT(field) offsetof(struct report_settings, field)
+
+static const struct option_row table_rows[] = {
+    {'s', "sort", "KEY,..", &option_sort_keys, AT(style.keys),
+     "group by cgroup, container, pod, image, host, comm, pid, tid, cpu, dso, sym, srcline, "
+     "cgroup_id, netns, utsns, ipcns, pidns, userns or mntns"},
+    {0, "stdio", NULL, &option_flag, AT(stdio), "perf's table, by comm,dso,sym"},
+    {0, "children", NULL, &option_toggle, AT(children), "add each function's callees to its share"},
+    {'g', "call-graph", "[HOW,..]", &option_graph, AT(style.graph),
+     "graph, fractal, flat, folded or none; a threshold in percent (0.5); caller or callee; "
+     "percent, period or count"},
+    {'n', "show-nr-samples", NULL, &option_flag, AT(style.show_samples), "add a column of samples"},
+    {0, "show-total-period", NULL, &option_flag, AT(style.show_period), "add a column of periods"},
+    {0, "percent-limit", "P", &option_percent, AT(style.percent_limit),
+     "leave out rows below P percent"},
+    {0, "cgroup-tree", NULL, &option_flag, AT(cgroup_tree), "cgroups as a tree, with subtotals"},
+    {0, "format", "table|csv|json", &option_format, AT(format), "how to print the rows"},
+    {0},
+};
+
+static const struct option_row file_rows[] = {
+    {0, "header-only", NULL, &option_flag, AT(header_only), "where and how it was recorded"},
+    {0, "stats", NULL, &option_flag, AT(stats), "count the records of each type"},
+    {'D', "dump-raw-trace", NULL, &option_flag, AT(dump), "print every record"},
+    {0},
+};
+
+/* Whether an option was given that only a table of rows can follow. */
+static bool wants_rows(const struct report_settings *settings)
+{
+    const struct report_style *style = &settings->style;
+    return style->keys.count || settings->stdio || settings->children || style->graph.requested ||
+           settings->format.given || style->show_samples || style->show_period ||
+           style->percent_limit > 0;
+}
+
+static bool wants_graphs(const struct report_settings *settings)
+{
+    return settings->style.graph.requested && settings->style.graph.layout != GRAPH_NONE;
+}
+
+static struct error *check_combination(const struct report_settings *settings)
+{
+    if (settings->header_only + settings->stats + settings->dump + settings->cgroup_tree > 1)
+        return error_usage("give only one of --cgroup-tree, --header-only, --stats and -D");
+    bool wants_functions =
+        settings->style.keys.count || settings->children == TOGGLE_ON || wants_graphs(settings);
+    bool wants_data = settings->format.format != REPORT_TABLE;
+    if ((settings->header_only || settings->stats || settings->dump) &&
+        (wants_functions || wants_data))
+        return error_usage("--header-only, --stats and -D take no --sort, --children, -g or --format");
+    if (settings->cgroup_tree && wants_functions)
+        return error_cure(error_usage("--cgroup-tree takes no --sort, --children or -g"),
+                          "For the functions of each cgroup, use -s cgroup,sym.");
+    if (wants_data && wants_graphs(settings))
+        return error_cure(error_usage("call graphs cannot be printed as CSV or JSON"),
+                          "Use --children, cgperf script --format json, or cgperf export.");
+    return NULL;
+}
+
+static void fill_in_defaults(struct report_settings *settings, unsigned threads)
+{
+    static const struct sort_keys perf_keys = {{SORT_COMM, SORT_DSO, SORT_SYM}, 3};
+    static const struct sort_keys container_keys = {{SORT_CONTAINER, SORT_CGROUP, SORT_SYM}, 3};
+
+    struct report_style *style = &settings->style;
+    style->threads = threads;
+    style->format = settings->format.format;
+    if (settings->cgroup_tree)
+        sort_keys_add(&style->keys, SORT_CGROUP);
+    if (!style->keys.count)
+        style->keys = settings->format.given && !settings->stdio ? container_keys : perf_keys;
+
+    bool perf_table = style->format == REPORT_TABLE && !settings->cgroup_tree;
+    style->children = settings->children ? settings->children == TOGGLE_ON : perf_table;
+    if (!perf_table)
+        style->graph.layout = GRAPH_NONE;
+    if (!style->graph.has_threshold && style->percent_limit > 0) {
+        style->graph.has_threshold = true;
+        style->graph.threshold = style->percent_limit;
+    }
+}
+
+static void warn_of_missing_keys(const struct profile_input *input, const struct sort_keys *keys)
+{
+    unsigned wanted = sort_keys_detail(keys).labels;
+    if ((wanted & LABEL_CGROUP) && !input->has_cgroups)
+        log_warning("%s has no cgroups: record with --all-cgroups", input->path);
+    if ((wanted & LABEL_NAMESPACES) && !input->has_namespaces)
+        log_warning("%s has no namespaces: record with --namespaces", input->path);
+    if ((wanted & LABEL_CPU) && !input->has_cpus)
+        log_warning("%s does not say which CPU each sample is from", input->path);
+}
+
+/* Says what the recordings lack, and returns whether they have samples. */
+static bool note_what_is_missing(const struct profile *profile,
+                                 const struct report_settings *settings, bool rows)
+{
+    bool has_stacks = false;
+    uint64_t unselected = 0;
+    vector_for_each(event, &profile->events) {
+        has_stacks |= event->has_stacks;
+        unselected += event->unselected_samples;
+    }
+    if (!profile->entries.count) {
+        log_warning("%s", unselected ? "no samples match all of the selectors"
+                                     : "there are no samples: record for longer, or with a higher -F");
+        return false;
+    }
+    if (!has_stacks && (settings->children == TOGGLE_ON || wants_graphs(settings)))
+        log_warning("there are no call stacks: record with -g");
+    if (rows)
+        vector_for_each(input, &profile->inputs)
+            warn_of_missing_keys(input, &settings->style.keys);
+    return true;
+}
+
+static unsigned summary_height(void)
+{
+    struct winsize size;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) || size.ws_row <= PROMPT_HEIGHT)
+        return UNATTENDED_HEIGHT;
+    return size.ws_row - PROMPT_HEIGHT;
+}
+
+static struct error *report_summary(const struct report_settings *settings,
+                                    const struct read_request *request)
+{
+    struct profile_detail detail = {
+        .labels = SUMMARY_LABELS,
+        .inlines = settings->read.inlines == TOGGLE_ON,
+    };
+    AUTO(profile) *profile = NULL;
+    TRY(read_profile(request, &detail, &profile));
+    if (!note_what_is_missing(profile, settings, false))
+        return NULL;
+    struct output output;
+    TRY(output_open(&output, NULL));
+    summary_print(profile, summary_height(), &output);
+    return output_close(&output, NULL);
+}
+
+static struct error *report_rows(struct report_settings *settings,
+                                 const struct read_request *request)
+{
+    fill_in_defaults(settings, request->threads);
+    struct report_style *style = &settings->style;
+    struct profile_detail detail = sort_keys_detail(&style->keys);
+    detail.stacks = style->children || style->graph.layout != GRAPH_NONE;
+    detail.inlines = settings->read.inlines == TOGGLE_ON;
+    AUTO(profile) *profile = NULL;
+    TRY(read_profile(request, &detail, &profile));
+    if (!note_what_is_missing(profile, settings, true) && style->format == REPORT_TABLE)
+        return NULL;
+    sort_keys_keep_inputs_apart(&style->keys, profile);
+
+    struct output output;
+    output_open_paged(&output);
+    if (settings->cgroup_tree)
+        report_print_cgroup_tree(profile, style, &output);
+    else if (style->format == REPORT_TABLE)
+        report_print_table(profile, style, &output);
+    else
+        report_print_data(profile, style, &output);
+    return output_close(&output, NULL);
+}
+
+static struct error *run_report(struct invocation *invocation)
+{
+    struct report_settings *settings = invocation->settings;
+    TRY(check_combination(settings));
+    struct read_request request;
+    TRY(read_options_request(&settings->read, &request));
+    if (settings->cgroup_tree || wants_rows(settings))
+        return report_rows(settings, &request);
+    return report_summary(settings, &request);
+}
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "Show which containers and functions used the CPU",
+    .synopsis = "[-i FILE] [-s KEY,..] [SELECTOR..] [OPTION..]",
+    .description =
+        "Alone, or with selectors, it prints one screen: the containers or cgroups that used the "
+        "most CPU, and the hottest functions of each.\n\n"
+        "With --sort, --stdio, --children or -g it prints perf's kind of table. If the recording "
+        "has stacks, that table has children and call graphs unless --no-children and -g none "
+        "turn them off. Shares are of the selected samples, each weighted by its period.",
+    .examples =
+        (const struct example[]){
+            {"cgperf report", "who used the CPU, and in which functions"},
+            {"cgperf report --container web -g", "call graphs of one container"},
+            {"cgperf report -s cgroup,sym --no-children -g none", "a flat table"},
+            {"cgperf report --cgroup-tree", "cgroups with subtotals"},
+            {"cgperf report -s pod,sym --format json", "rows for a script"},
+            {"cgperf report -i a.data -i b.data -s host,container", "two hosts side by side"},
+            {0},
+        },
+    .groups =
+        (const struct option_group[]){
+            {"Tables", table_rows, 0},
+            READ_OPTION_GROUPS(AT(read)),
+            {"The file itself", file_rows, 0},
+            {0},
+        },
+    .settings_size = sizeof(struct report_settings),
+    .run = run_report,
+};
