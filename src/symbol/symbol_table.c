@@ -21,18 +21,19 @@ static uint64_t room_in_code(const struct elf_file *file, const struct elf_symbo
 {
     const struct elf_section_header *sections;
     size_t count = elf_file_section_headers(file, &sections);
-    if (!count)
-        return symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC ? symbol->size : 0;
-    if (symbol->section >= MIN(count, (size_t)SHN_LORESERVE))
-        return 0;
-    const struct elf_section_header *section = &sections[symbol->section];
-    uint64_t offset = symbol->address - section->address;
-    return section->flags & SHF_EXECINSTR && offset < section->size ? section->size - offset : 0;
+    if (symbol->section < MIN(count, (size_t)SHN_LORESERVE)) {
+        const struct elf_section_header *section = &sections[symbol->section];
+        uint64_t offset = symbol->address - section->address;
+        if (section->flags & SHF_EXECINSTR && offset < section->size)
+            return section->size - offset;
+    }
+    /* Tools that remove sections leave stale numbers in .dynsym. */
+    return symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC ? symbol->size : 0;
 }
 
 static bool could_name_code(const struct elf_symbol *symbol)
 {
-    if (!symbol->name || symbol->section == SHN_UNDEF)
+    if (!symbol->name || symbol->section == SHN_UNDEF || symbol->section == SHN_ABS)
         return false;
     if (symbol->type == STT_NOTYPE)
         return symbol->size ||
@@ -143,13 +144,13 @@ static bool read_name(const struct symbol_table *table, const struct range *rang
 }
 
 /* perf prefers global to local to weak, then few leading underscores, then a long shown name. */
-static uint64_t alias_rank(const struct symbol_entry *entry, const char *name)
+static uint64_t alias_rank(unsigned binding, const char *name)
 {
     CLEANUP(buffer_free) struct buffer shown = {0};
     demangle(&shown, name);
-    uint64_t binding = entry->binding == STB_GLOBAL ? 2 : entry->binding != STB_WEAK;
+    uint64_t strength = binding == STB_GLOBAL ? 2 : binding != STB_WEAK;
     uint64_t plainness = UINT16_MAX - MIN(strspn(buffer_text(&shown), "_"), (size_t)UINT16_MAX);
-    return binding << 48 | plainness << 32 | shown.size;
+    return strength << 48 | plainness << 32 | shown.size;
 }
 
 /* The best of `last` and the aliases before it that also hold the address. The first wins a tie. */
@@ -162,7 +163,7 @@ static const struct range *choose_alias(const struct symbol_table *table, const 
     for (unsigned count = 0; alias && alias->start == last->start && count < MAX_ALIASES; count++) {
         const struct symbol_entry *entry = entry_of(table, alias);
         if ((entry->is_indirect || !only_indirect) && read_name(table, alias, &name)) {
-            uint64_t rank = alias_rank(entry, buffer_text(&name));
+            uint64_t rank = alias_rank(only_indirect ? STB_GLOBAL : entry->binding, buffer_text(&name));
             if (rank >= best_rank) {
                 best = alias;
                 best_rank = rank;
