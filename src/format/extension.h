@@ -17,6 +17,7 @@ enum extension_type {
     EXTENSION_JIT_RUNTIME = 8,
     EXTENSION_WAITS = 9,
     EXTENSION_CGROUP_USAGE = 10,
+    EXTENSION_EVENT_IDS = 32, /* between the writer and the reader, which does not hand it out */
 };
 
 enum {
@@ -38,6 +39,9 @@ enum extension_outcome {
 /* False for any record that is not one of ours. */
 bool extension_decode(const struct record *record, struct extension *extension) MUST_CHECK;
 
-/* Append the payload between these two. */
+/* "NAMES" and so on, or NULL. */
+const char *extension_type_name(enum extension_type type);
+
+/* Append the payload between these two. A decoder sees exactly those bytes, with no padding. */
 size_t extension_begin(struct buffer *out, enum extension_type type, uint8_t version);
 void extension_end(struct buffer *out, size_t start);

@@ -5,12 +5,18 @@
 #include "base/buffer.h"
 #include "base/build_id.h"
 #include "base/vector.h"
+#include "format/abi.h"
 
 struct build_id_entry {
     const char *path;
     struct build_id id;
     int32_t pid; /* of a guest's machine, or -1 */
     uint16_t cpu_mode;
+};
+
+struct pmu_mapping {
+    const char *name;
+    uint32_t type;
 };
 
 struct features {
@@ -32,10 +38,23 @@ struct features {
     uint64_t sample_clock_time;
     int32_t clock_id;
     struct buffer tracing_data;
+    VECTOR(struct pmu_mapping) pmus;
     bool is_stat;
     bool other_byte_order; /* raw payloads and user stacks are left in it */
+
+    /* The reader alone sets these. */
+    uint64_t present[FEATURE_ID_COUNT / 64]; /* also those that it passed over */
+    uint32_t compression_level;
 
     struct arena storage;
 };
 
 void features_free(struct features *features);
+
+/* "HOSTNAME" and so on, or NULL for one that is newer than this program. */
+const char *feature_name(uint64_t id);
+
+static inline bool features_have(const struct features *features, unsigned id)
+{
+    return features->present[id / 64] >> (id % 64) & 1;
+}

@@ -41,6 +41,9 @@ static inline unsigned record_cpu_mode(const struct record *record)
 /* "MMAP2" and so on, or NULL. */
 const char *record_type_name(uint32_t type);
 
+/* Appends text with its NUL, and zeros up to a multiple of `alignment` bytes. */
+void record_put_text(struct buffer *out, const char *text, size_t alignment);
+
 /* Appends a header, and returns its position for record_end(), which pads and sets the size. */
 size_t record_begin(struct buffer *out, uint32_t type, uint16_t misc);
 void record_end(struct buffer *out, size_t start);

@@ -40,6 +40,8 @@ struct sample {
     struct sample_words callchain;
     struct sample_bytes raw;
     struct sample_words branches; /* three words each: from, to, flags */
+    uint64_t branch_hardware_index;
+    struct sample_words branch_counters; /* one for each branch */
     struct sample_registers user_registers;
     struct sample_bytes user_stack; /* the valid part alone */
     uint64_t weight;
@@ -50,11 +52,14 @@ struct sample {
     uint64_t cgroup;
     uint64_t data_page_size;
     uint64_t code_page_size;
+    struct sample_bytes aux;
 };
 
 /* For a sample or any other kernel record. Quick: the serial stage calls it on every one. */
 bool stamp_decode(const struct event *event, const struct record *record, struct stamp *stamp)
     MUST_CHECK;
+/* Of the trailer. */
+size_t stamp_size(const struct event *event);
 /* Appends the trailer of a record that is not a sample. */
 void stamp_encode(struct buffer *out, const struct event *event, const struct stamp *stamp);
 
@@ -67,6 +72,9 @@ void sample_encode(struct buffer *out, const struct event *event, const struct s
 struct counter_value {
     uint64_t value;
     uint64_t id;
+    uint64_t time_enabled;
+    uint64_t time_running;
+    uint64_t lost;
 };
 
 /* The counters that came with a sample of a group's leader. False past the last one. */

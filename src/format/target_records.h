@@ -24,6 +24,9 @@ bool thread_map_decode(const struct record *record, thread_map *threads) MUST_CH
 bool cpu_map_decode(const struct record *record, int_vector *cpus) MUST_CHECK;
 bool id_index_decode(const struct record *record, id_index *ids) MUST_CHECK;
 
+/* The same for a map that is part of another record. */
+bool cpu_map_read(struct cursor *map, int_vector *cpus) MUST_CHECK;
+
 /* What does not fit in one record goes into further ones. */
 void thread_map_encode(struct buffer *out, const thread_map *threads);
 void cpu_map_encode(struct buffer *out, const int_vector *cpus);

@@ -16,7 +16,10 @@ struct writer_options {
     int compression_level; /* of zstd; 0 for none */
 };
 
-/* `events` and `features` are read again at the end, so they outlive the writer and may grow. */
+/*
+ * `events` and `features` outlive the writer. The events may gain ids between writes; build ids and
+ * sample times are read at the end. The caller ignores SIGPIPE and SIGXFSZ, to get errors instead.
+ */
 struct error *writer_open(const struct writer_options *options, const struct event_list *events,
                           const struct features *features, struct writer **writer) MUST_CHECK;
 
@@ -26,5 +29,5 @@ struct error *writer_write(struct writer *writer, const void *records, size_t si
 /* Bytes of output so far. */
 uint64_t writer_size(const struct writer *writer);
 
-/* Completes the output and frees the writer, also on failure. */
+/* Completes the output, unless a write has failed, and frees the writer in any case. */
 struct error *writer_close(struct writer *writer) MUST_CHECK;
