@@ -95,18 +95,17 @@ static void index_section(struct frame_index *index)
                                  index->own_entries.count * sizeof(struct index_entry));
 }
 
-static bool build_index(struct frame_index *index, struct elf_file *file, const char *name,
+static void build_index(struct frame_index *index, struct elf_file *file, const char *name,
                         bool is_debug_frame)
 {
     uint64_t size;
     const struct elf_section_header *header = elf_file_find_section(file, name);
     index->own_section = header ? elf_file_copy_section(file, header, SECTION_LIMIT, &size) : NULL;
     if (!index->own_section)
-        return false;
+        return;
     index->section =
         (struct cfi_section){file, index->own_section, size, header->address, is_debug_frame};
     index_section(index);
-    return true;
 }
 
 struct frame_table *frame_table_load(struct elf_file *file)
@@ -114,8 +113,7 @@ struct frame_table *frame_table_load(struct elf_file *file)
     struct frame_table *table = NEW(struct frame_table);
     if (!adopt_linker_index(&table->eh_frame, file))
         build_index(&table->eh_frame, file, ".eh_frame", false);
-    if (!build_index(&table->debug_frame, file, ".debug_frame", true))
-        build_index(&table->debug_frame, file, ".zdebug_frame", true);
+    build_index(&table->debug_frame, file, ".debug_frame", true);
 
     if (index_count(&table->eh_frame) || index_count(&table->debug_frame))
         return table;

@@ -136,7 +136,8 @@ void stack_plan_set_kernel_attr(const struct stack_plan *plan, struct perf_event
     attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr->sample_regs_user = HOST_CPU_REGISTER_MASK;
     attr->sample_stack_user = plan->copy_size;
-    attr->exclude_callchain_user = 1;
+    /* The kernel's frame pointers lead on where the copy ends; perf expects none beside a copy. */
+    attr->exclude_callchain_user = plan->mode == STACKS_RAW;
 }
 
 void stack_plan_set_stored_attr(const struct stack_plan *plan, struct perf_event_attr *attr)
@@ -146,5 +147,4 @@ void stack_plan_set_stored_attr(const struct stack_plan *plan, struct perf_event
     attr->sample_type &= ~(uint64_t)(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER);
     attr->sample_regs_user = 0;
     attr->sample_stack_user = 0;
-    attr->exclude_callchain_user = 0;
 }

@@ -64,8 +64,12 @@ void stack_rewriter_rewrite(struct stack_rewriter *rewriter, const struct event 
 
     u64_vector *callchain = &rewriter->callchain;
     callchain->count = 0;
-    for (uint64_t at = 0; at < sample->callchain.count; at++)
-        vector_push(callchain, sample_word(&sample->callchain, at));
+    for (uint64_t at = 0; at < sample->callchain.count; at++) {
+        uint64_t entry = sample_word(&sample->callchain, at);
+        if (entry == PERF_CONTEXT_USER)
+            break;
+        vector_push(callchain, entry);
+    }
 
     if (behind) {
         sample->misc = misc_with_stack_end(sample->misc, STACK_UNWINDER_BEHIND);
