@@ -3,8 +3,16 @@
 #include <linux/hw_breakpoint.h>
 
 static const char *const hardware_names[] = {
-    "cycles",        "instructions", "cache-references",        "cache-misses",           "branches",
-    "branch-misses", "bus-cycles",   "stalled-cycles-frontend", "stalled-cycles-backend", "ref-cycles",
+    "cycles",
+    "instructions",
+    "cache-references",
+    "cache-misses",
+    "branches",
+    "branch-misses",
+    "bus-cycles",
+    "stalled-cycles-frontend",
+    "stalled-cycles-backend",
+    "ref-cycles",
 };
 
 static const char *const software_names[] = {
@@ -12,7 +20,8 @@ static const char *const software_names[] = {
     "minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy",
 };
 
-#define NAME_OR(names, index, otherwise) ((index) < ARRAY_SIZE(names) ? (names)[index] : (otherwise))
+#define NAME_OR(names, index, otherwise) \
+    ((index) < ARRAY_SIZE(names) ? (names)[index] : (otherwise))
 
 static void put_cache_name(struct buffer *out, uint64_t config)
 {

@@ -23,6 +23,7 @@ const char *extension_type_name(enum extension_type type)
         [EXTENSION_JIT_RUNTIME] = "JIT_RUNTIME",
         [EXTENSION_WAITS] = "WAITS",
         [EXTENSION_CGROUP_USAGE] = "CGROUP_USAGE",
+        [EXTENSION_CGROUP_COUNTS] = "CGROUP_COUNTS",
     };
     return (size_t)type < ARRAY_SIZE(names) ? names[type] : NULL;
 }

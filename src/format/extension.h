@@ -17,6 +17,7 @@ enum extension_type {
     EXTENSION_JIT_RUNTIME = 8,
     EXTENSION_WAITS = 9,
     EXTENSION_CGROUP_USAGE = 10,
+    EXTENSION_CGROUP_COUNTS = 11,
     EXTENSION_EVENT_IDS = 32, /* between the writer and the reader, which does not hand it out */
 };
 

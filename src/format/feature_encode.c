@@ -59,7 +59,7 @@ static bool put_groups(struct buffer *out, const struct event_list *list)
     CLEANUP(buffer_free) struct buffer groups = {0};
     uint32_t count = 0;
     for (uint32_t leader = 0, end; leader < list->events.count; leader = end) {
-        for (end = leader + 1; end < list->events.count;  end++)
+        for (end = leader + 1; end < list->events.count; end++)
             if (list->events.items[end]->leader != leader)
                 break;
         if (end - leader == 1)

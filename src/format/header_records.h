@@ -1,4 +1,5 @@
-/* Records that say what a file's header would: a pipe has no other, and a killed file needs them. */
+/* Records that say what a file's header would: a pipe has no other, and a killed file needs them.
+ */
 #pragma once
 
 #include "format/feature_encode.h"

@@ -31,7 +31,8 @@ static void read_mmap2_identity(struct cursor *body, struct mmap_record *map)
 bool mmap_record_decode(const struct record *record, struct mmap_record *map)
 {
     struct cursor body = record_body(record);
-    *map = (struct mmap_record){.misc = record->misc, .is_mmap2 = record->type == PERF_RECORD_MMAP2};
+    *map =
+        (struct mmap_record){.misc = record->misc, .is_mmap2 = record->type == PERF_RECORD_MMAP2};
     map->pid = cursor_s32(&body);
     map->tid = cursor_s32(&body);
     map->start = cursor_u64(&body);

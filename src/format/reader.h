@@ -10,7 +10,10 @@
 
 struct reader;
 
-/* "-" is standard input. Close it only after every chunk has been released. */
+/*
+ * "-" is standard input. On return, the events and features of a pipe are known too. Close it only
+ * after every chunk has been released.
+ */
 struct error *reader_open(const char *path, struct reader **reader) MUST_CHECK;
 void reader_close(struct reader *reader);
 DEFINE_AUTO(reader, reader_close)
@@ -18,11 +21,14 @@ DEFINE_AUTO(reader, reader_close)
 /*
  * At the end, `record->bytes` is NULL. The bytes last until the next call, unless their chunk is
  * held. Records that describe events or features update the two below before they are returned.
+ * A file or directory without FINISHED_ROUND records gets made-up ones, which are just as good.
  */
 struct error *reader_next(struct reader *reader, struct record *record) MUST_CHECK;
 
 const struct event_list *reader_events(const struct reader *reader);
 const struct features *reader_features(const struct reader *reader);
+/* For messages. */
+const char *reader_name(const struct reader *reader);
 
 /* A silent pass over the records from the start, which leaves this reader where it is. */
 bool reader_can_look_ahead(const struct reader *reader);
@@ -38,3 +44,16 @@ void reader_shed_pages(struct reader *reader);
 /* In bytes of input. The size is 0 if it is not known. */
 uint64_t reader_position(const struct reader *reader);
 uint64_t reader_size(const struct reader *reader);
+
+/* Where the last record starts in its file, or the compressed record that held it. */
+#define READER_NO_OFFSET UINT64_MAX /* it was made up */
+uint64_t reader_record_offset(const struct reader *reader);
+
+/* Of what reader_next() has not handed out, so far. */
+struct reader_counts {
+    uint64_t compressed_records;
+    uint64_t unknown_records;
+    unsigned warnings; /* about damage */
+};
+
+struct reader_counts reader_counts(const struct reader *reader);

@@ -85,7 +85,8 @@ bool stamp_decode(const struct event *event, const struct record *record, struct
 
 static size_t time_words(uint64_t format)
 {
-    return !!(format & PERF_FORMAT_TOTAL_TIME_ENABLED) + !!(format & PERF_FORMAT_TOTAL_TIME_RUNNING);
+    return !!(format & PERF_FORMAT_TOTAL_TIME_ENABLED) +
+           !!(format & PERF_FORMAT_TOTAL_TIME_RUNNING);
 }
 
 static size_t counter_words(uint64_t format)
