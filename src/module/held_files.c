@@ -55,9 +55,10 @@ struct held_files *held_files_new(void)
 
 static void held_file_free(struct held_files *files, struct held_file *file)
 {
-    if (file->is_copy)
+    if (file->copy >= 0)
         files->copied_bytes -= file->marks.size;
-    cleanup_descriptor(&file->descriptor);
+    cleanup_descriptor(&file->copy);
+    cleanup_descriptor(&file->original);
     free((char *)file->facts.path);
     free(file);
 }
@@ -84,17 +85,24 @@ uint64_t held_files_new_number(struct held_files *files)
     return ++files->last_number;
 }
 
-bool held_file_has_changed(const struct held_file *file)
+uint64_t held_file_overwritten_at(const struct held_file *file)
 {
     struct file_marks now;
-    if (file->is_copy)
-        return false;
-    if (!file_marks_read(file->descriptor, "", &now) || now.size != file->marks.size ||
-        now.modified != file->marks.modified)
-        return true;
-    /* It was only renamed or deleted, unless a writer set its time back. */
-    return now.changed != file->marks.changed &&
-           file_fingerprint(file->descriptor, now.size) != file->fingerprint;
+    if (file->original < 0 || !file_marks_read(file->original, "", &now))
+        return 0;
+    /* Renaming, deleting and touching change its times too. */
+    bool same = now.size == file->marks.size &&
+                (now.changed == file->marks.changed ||
+                 file_fingerprint(file->original, now.size) == file->fingerprint);
+    return same ? 0 : now.changed;
+}
+
+/* Stricter than the above, since a wrong doubt here only costs a second capture. */
+static bool is_untouched(const struct held_file *file)
+{
+    struct file_marks now;
+    return file_marks_read(file->original, "", &now) && now.modified == file->marks.modified &&
+           (now.changed == file->marks.changed || !held_file_overwritten_at(file));
 }
 
 static uint64_t inode_hash(const struct module_facts *facts)
@@ -111,7 +119,7 @@ static bool inode_matches(const void *item, const void *key)
     return held->inode == facts->inode && held->major == facts->major &&
            held->minor == facts->minor && !strcmp(held->path, facts->path) &&
            (!held->generation || !facts->generation || held->generation == facts->generation) &&
-           !file_changed_after_mapping(&file->marks, facts) && !held_file_has_changed(file);
+           !file_changed_after_mapping(&file->marks, facts) && is_untouched(file);
 }
 
 /* Containers of one image see one file through many overlays, and share its names. */
@@ -121,7 +129,7 @@ static uint64_t content_hash(const struct held_file *file)
     uint64_t hash = hash_pair(file->fingerprint, marks->size);
     if (path_is_runtime_copy(file->facts.path))
         return hash;
-    hash = hash_pair(hash, file_is_on_overlay(file->descriptor) ? 0 : marks->device);
+    hash = hash_pair(hash, file_is_on_overlay(file->original) ? 0 : marks->device);
     return hash_pair(hash_pair(hash, marks->inode), marks->changed);
 }
 
@@ -134,7 +142,8 @@ static bool content_matches(const void *item, const void *key)
                       held->marks.modified == file->marks.modified;
     return held->fingerprint == file->fingerprint && held->marks.size == file->marks.size &&
            !strcmp(held->facts.path, file->facts.path) &&
-           (same_inode || path_is_runtime_copy(file->facts.path)) && !held_file_has_changed(held);
+           (same_inode || path_is_runtime_copy(file->facts.path)) &&
+           (held->copy >= 0 || is_untouched(held));
 }
 
 /* The number of a file that is held already, or 0. */
@@ -154,46 +163,44 @@ static uint64_t promise_known(struct held_files *files, const struct hash_set *i
     return number;
 }
 
-static bool replace_with_copy(struct held_files *files, struct held_file *file, uint64_t max_size)
+static void make_copy(struct held_files *files, struct held_file *file, uint64_t max_size)
 {
     uint64_t size = file->marks.size;
-    if (size > max_size || files->copied_bytes + size > MAX_COPIED_BYTES)
-        return false;
+    if (file->copy >= 0 || size > max_size || files->copied_bytes + size > MAX_COPIED_BYTES)
+        return;
     AUTO_CLOSE int copy = memfd_create("cgperf-copy", MFD_CLOEXEC);
-    if (copy < 0 || sendfile(copy, file->descriptor, &(off_t){0}, size) != (ssize_t)size ||
-        held_file_has_changed(file))
-        return false;
-    cleanup_descriptor(&file->descriptor);
-    file->descriptor = take_descriptor(&copy);
-    file->is_copy = true;
-    file->pins_inode = false;
-    files->copied_bytes += size;
-    return true;
+    if (copy >= 0 && sendfile(copy, file->original, &(off_t){0}, size) == (ssize_t)size &&
+        is_untouched(file)) {
+        file->copy = take_descriptor(&copy);
+        files->copied_bytes += size;
+    }
 }
 
-static bool replace_with_detached(struct held_file *file)
+static bool move_to_detached_mount(struct held_file *file)
 {
-    AUTO_CLOSE int mount = detached_mount_of(file->descriptor);
+    AUTO_CLOSE int mount = detached_mount_of(file->original);
     int detached = mount < 0 ? -1 : confined_reopen(mount);
     if (detached < 0)
         return false;
-    cleanup_descriptor(&file->descriptor);
-    file->descriptor = detached;
+    cleanup_descriptor(&file->original);
+    file->original = detached;
     return true;
 }
 
 /* Holds the file in a way that keeps busy no mount that somebody could unmount. */
 static void hold_harmlessly(struct held_files *files, struct held_file *file, uint64_t task_mount)
 {
-    bool young = file->marks.modified + YOUNG_AGE > clock_now(CLOCK_REALTIME);
-    if (young && replace_with_copy(files, file, MAX_YOUNG_COPY_SIZE))
-        return;
+    if (file->marks.changed + YOUNG_AGE > clock_now(CLOCK_REALTIME))
+        make_copy(files, file, MAX_YOUNG_COPY_SIZE);
+    /* The root of another mount namespace goes lazily, with its last task. */
     if (file->marks.mount == files->our_mount || path_is_runtime_copy(file->facts.path) ||
-        replace_with_detached(file))
+        move_to_detached_mount(file) || file->marks.mount == task_mount)
         return;
-    /* The root of another namespace goes lazily, with its last task. */
-    if (file->marks.mount != task_mount)
-        replace_with_copy(files, file, MAX_COPY_SIZE);
+    make_copy(files, file, MAX_COPY_SIZE);
+    if (file->copy >= 0) {
+        cleanup_descriptor(&file->original);
+        file->pins_inode = false;
+    }
 }
 
 static bool has_room(struct held_files *files)
@@ -237,7 +244,8 @@ enum unknown_reason held_files_capture(struct held_files *files, const struct mo
         return why_not;
     AUTO_CLOSE int descriptor = mapped.descriptor;
     struct held_file file = {
-        .descriptor = descriptor,
+        .original = descriptor,
+        .copy = -1,
         .marks = mapped.marks,
         .fingerprint = file_fingerprint(descriptor, mapped.marks.size),
         .facts = *facts,
@@ -253,7 +261,7 @@ enum unknown_reason held_files_capture(struct held_files *files, const struct mo
     if (!has_room(files))
         return UNKNOWN_TOO_MANY_FILES;
 
-    file.descriptor = take_descriptor(&descriptor);
+    file.original = take_descriptor(&descriptor);
     hold_harmlessly(files, &file, task_mount);
     *number = promise_new(files, &file);
     return UNKNOWN_NONE;

@@ -13,8 +13,8 @@ struct held_files;
 
 struct held_file {
     uint64_t number;
-    int descriptor;
-    bool is_copy;            /* the descriptor is of a copy in memory */
+    int original;            /* -1 where it would keep a mount busy, if there is a copy */
+    int copy;                /* in memory, or -1 */
     struct file_marks marks; /* of the original, when it was captured */
     uint64_t fingerprint;
 
@@ -46,8 +46,13 @@ void held_files_release(struct held_files *files, struct held_file *file);
 /* Closes what has not been used for a moment before `now`, on CLOCK_MONOTONIC. */
 void held_files_sweep(struct held_files *files, uint64_t now);
 
-/* Whether it has been overwritten in place. */
-bool held_file_has_changed(const struct held_file *file);
+static inline int held_file_descriptor(const struct held_file *file)
+{
+    return file->copy >= 0 ? file->copy : file->original;
+}
+
+/* When the original was overwritten in place, on the wall clock; 0 if it has not been. */
+uint64_t held_file_overwritten_at(const struct held_file *file);
 
 /* Another file in the root of the last task to map this one, or -1. */
 int held_files_open_beside(struct held_files *files, const struct held_file *file, const char *path)

@@ -2,11 +2,15 @@
 
 #include <fcntl.h>
 
+#include "base/clock.h"
 #include "module/file_search.h"
 #include "module/held_files.h"
 #include "module/module_internal.h"
 #include "module/module_name.h"
 #include "module/running_kernel.h"
+
+/* The times of files lag by up to two ticks of the kernel's timer. */
+#define FILE_TIME_TICK (20 * NS_PER_MS)
 
 struct module_state *module_state_new(const struct module_facts *facts, char *shown_path)
 {
@@ -57,9 +61,9 @@ static struct found_file open_held_file(const struct module_state *state)
 {
     if (!state->held)
         return (struct found_file){.why_not = UNKNOWN_FILE_GONE};
-    if (held_file_has_changed(state->held))
-        return (struct found_file){.why_not = UNKNOWN_FILE_DIFFERS};
-    return found_file_open(fcntl(state->held->descriptor, F_DUPFD_CLOEXEC, 0));
+    if (state->held->copy < 0 && held_file_overwritten_at(state->held))
+        return (struct found_file){.why_not = UNKNOWN_OVERWRITTEN};
+    return found_file_open(fcntl(held_file_descriptor(state->held), F_DUPFD_CLOEXEC, 0));
 }
 
 static struct found_file find_file(const struct module_state *state)
@@ -99,10 +103,11 @@ struct elf_file *module_elf(struct module *module, enum unknown_reason *why_not)
     return found->file;
 }
 
-bool module_file_has_changed(struct module *module)
+bool module_was_overwritten_before(const struct module *module, uint64_t time)
 {
     const struct held_file *held = module_state_of(module)->held;
-    return held && held_file_has_changed(held);
+    uint64_t overwritten_at = held ? held_file_overwritten_at(held) : 0;
+    return overwritten_at && overwritten_at + FILE_TIME_TICK < wall_time_of_monotonic(time);
 }
 
 const struct file_description *module_description(const struct module *module)

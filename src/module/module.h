@@ -69,8 +69,8 @@ const struct build_id *module_build_id(struct module *module);
 /* Opens another file in the root of a living task that mapped the module, or returns -1. */
 int module_open_in_task_root(struct module *module, const char *path) MUST_CHECK;
 
-/* Whether the file was written to since module_elf() gave it, so that it proves nothing now. */
-bool module_file_has_changed(struct module *module);
+/* In the recorder: whether the file was overwritten in place before a time on CLOCK_MONOTONIC. */
+bool module_was_overwritten_before(const struct module *module, uint64_t time);
 
 /* What a recording of ours keeps of a file, to know it again and to use its debug file. */
 struct file_description {

@@ -141,8 +141,12 @@ void module_table_visit_bindings(const struct module_table *table,
 void module_table_describe(struct module_table *table, uint64_t file_number,
                            const struct file_description *description)
 {
-    if (id_map_get(&table->descriptions, file_number))
+    struct file_description *known = id_map_get(&table->descriptions, file_number);
+    if (known) {
+        if (description->why_unread)
+            known->why_unread = description->why_unread;
         return;
+    }
     size_t segments_size = description->segment_count * sizeof(struct elf_segment);
     struct file_description *copy = xmalloc(sizeof(*copy) + segments_size);
     *copy = *description;

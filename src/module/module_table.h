@@ -44,7 +44,10 @@ void module_table_visit_bindings(const struct module_table *table,
                                  void (*visit)(void *context, const struct mapping_binding *),
                                  void *context);
 
-/* While no other thread uses the modules. It copies the description. */
+/*
+ * While no other thread uses the modules. It copies the description. Of a second one for
+ * the same file, only a reason counts.
+ */
 void module_table_describe(struct module_table *table, uint64_t file_number,
                            const struct file_description *description);
 

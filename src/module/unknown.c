@@ -33,6 +33,8 @@ static const struct unknown_advice advice[UNKNOWN_REASON_COUNT] = {
     [UNKNOWN_OTHER_VDSO] = {"the vdso is that of another kernel, or of a 32-bit program"},
     [UNKNOWN_NOT_STORED] = {"the recording has no name for that address",
                             "Read it where the files are, or give a copy of them with --symfs."},
+    [UNKNOWN_OVERWRITTEN] = {"the file was overwritten in place during the recording",
+                             "Replace files by renaming, as install and mv do."},
 };
 
 struct unknown_advice unknown_reason_advice(enum unknown_reason reason)

@@ -5,17 +5,13 @@
 
 #include "base/id_map.h"
 #include "base/interner.h"
-
-enum {
-    /* How many functions may start inside another, before it is no longer found behind them. */
-    MAX_NESTED = 256
-};
+#include "symbol/range_index.h"
 
 struct stored_symbols {
     struct id_map files;
     struct interner texts;
     struct arena storage;
-    pthread_mutex_t sorting;
+    pthread_mutex_t indexing;
 };
 
 struct stored_source {
@@ -26,8 +22,8 @@ struct stored_source {
 struct stored_file {
     struct stored_symbols *symbols;
     VECTOR(struct stored_function) functions;
-    atomic_bool sorted;
-    uint64_t largest_size;
+    struct range_index index; /* into `functions` */
+    atomic_bool indexed;
     text_vector texts;
     struct id_map sources; /* by offset */
 };
@@ -35,7 +31,7 @@ struct stored_file {
 struct stored_symbols *stored_symbols_new(void)
 {
     struct stored_symbols *symbols = NEW(struct stored_symbols);
-    pthread_mutex_init(&symbols->sorting, NULL);
+    pthread_mutex_init(&symbols->indexing, NULL);
     return symbols;
 }
 
@@ -44,13 +40,14 @@ void stored_symbols_free(struct stored_symbols *symbols)
     id_map_for_each(slot, &symbols->files) {
         struct stored_file *file = slot->item;
         vector_free(&file->functions);
+        range_index_free(&file->index);
         vector_free(&file->texts);
         id_map_free(&file->sources);
     }
     id_map_free(&symbols->files);
     interner_free(&symbols->texts);
     arena_free(&symbols->storage);
-    pthread_mutex_destroy(&symbols->sorting);
+    pthread_mutex_destroy(&symbols->indexing);
     free(symbols);
 }
 
@@ -74,8 +71,7 @@ void stored_file_add_function(struct stored_file *file, const struct stored_func
 {
     vector_push(&file->functions, *function);
     vector_last(&file->functions).name = interner_text(&file->symbols->texts, function->name);
-    file->largest_size = MAX(file->largest_size, function->size);
-    file->sorted = false;
+    file->indexed = false;
 }
 
 void stored_file_add_text(struct stored_file *file, const char *text)
@@ -108,7 +104,7 @@ bool stored_file_has_source(const struct stored_file *file)
     return id_map_count(&file->sources) > 0;
 }
 
-/* A search goes backwards, so it meets the innermost function first, and a name before none. */
+/* Of those with one start the last wins: the smallest, and a name rather than none. */
 static int compare_functions(const void *left_item, const void *right_item)
 {
     const struct stored_function *left = left_item;
@@ -120,36 +116,28 @@ static int compare_functions(const void *left_item, const void *right_item)
     return COMPARE(right->why_unknown, left->why_unknown);
 }
 
-static void sort_functions(struct stored_file *file)
+static void index_functions(struct stored_file *file)
 {
-    pthread_mutex_lock(&file->symbols->sorting);
-    if (!file->sorted)
-        vector_sort(&file->functions, compare_functions);
-    file->sorted = true;
-    pthread_mutex_unlock(&file->symbols->sorting);
+    vector_sort(&file->functions, compare_functions);
+    range_index_free(&file->index);
+    for (uint32_t i = 0; i < file->functions.count; i++) {
+        const struct stored_function *function = &file->functions.items[i];
+        range_index_add(&file->index, function->start, MAX(function->size, UINT64_C(1)), i);
+    }
+    range_index_finish(&file->index);
+    file->indexed = true;
 }
 
 static const struct stored_function *find_function(struct stored_file *file, uint64_t offset)
 {
-    if (!file->sorted)
-        sort_functions(file);
-    size_t low = 0;
-    for (size_t high = file->functions.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (file->functions.items[middle].start <= offset)
-            low = middle + 1;
-        else
-            high = middle;
+    if (!file->indexed) {
+        pthread_mutex_lock(&file->symbols->indexing);
+        if (!file->indexed)
+            index_functions(file);
+        pthread_mutex_unlock(&file->symbols->indexing);
     }
-    for (size_t steps = 0; low > 0 && steps < MAX_NESTED; steps++) {
-        const struct stored_function *function = &file->functions.items[--low];
-        uint64_t distance = offset - function->start;
-        if (distance < MAX(function->size, UINT64_C(1)))
-            return function;
-        if (distance >= file->largest_size)
-            break;
-    }
-    return NULL;
+    const struct range *range = range_index_find(&file->index, offset);
+    return range ? &file->functions.items[range->value] : NULL;
 }
 
 void stored_file_resolve(struct stored_file *file, uint64_t offset, bool with_source,
