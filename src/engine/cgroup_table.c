@@ -46,3 +46,33 @@ void cgroup_table_free(struct cgroup_table *table)
         cgroup_free(slot->item);
     id_map_free(&table->by_id);
 }
+
+void cgroup_put_pod(const struct cgroup *cgroup, struct buffer *out)
+{
+    const struct container *container = &cgroup->container;
+    if (!container->pod)
+        return;
+    if (container->pod_namespace) {
+        buffer_put_text(out, container->pod_namespace);
+        buffer_put_char(out, '/');
+    }
+    buffer_put_text(out, container->pod);
+}
+
+void cgroup_fill_labels(const struct cgroup *cgroup, struct labels *labels, struct buffer *scratch)
+{
+    scratch->size = 0;
+    cgroup_put_pod(cgroup, scratch);
+    buffer_put_char(scratch, '\0');
+    size_t stand_in = scratch->size;
+    if (!cgroup->path)
+        buffer_printf(scratch, "[cgroup %llu]", (unsigned long long)cgroup->id);
+    const char *texts = buffer_text(scratch);
+
+    labels->cgroup = cgroup->path ? cgroup->path : texts + stand_in;
+    labels->pod = cgroup->container.pod ? texts : NULL;
+    labels->container = cgroup->container.name;
+    labels->container_id = cgroup->container.id;
+    labels->runtime = cgroup->container.runtime;
+    labels->image = cgroup->container.image;
+}

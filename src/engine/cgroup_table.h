@@ -1,8 +1,10 @@
 /* The cgroups of one recording, by id. One thread calls these. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/id_map.h"
 #include "container/container.h"
+#include "profile/labels.h"
 
 struct cgroup {
     uint64_t id;
@@ -22,3 +24,10 @@ void cgroup_table_set_path(struct cgroup_table *table, uint64_t id, const char *
 /* For a recorder that runs for long. */
 void cgroup_table_forget(struct cgroup_table *table, uint64_t id);
 void cgroup_table_free(struct cgroup_table *table);
+
+/* Appends NAMESPACE/NAME, or as much of it as is known. */
+void cgroup_put_pod(const struct cgroup *cgroup, struct buffer *out);
+
+/* Sets the labels that a cgroup gives. They borrow from it, and from `scratch` until its next use.
+ */
+void cgroup_fill_labels(const struct cgroup *cgroup, struct labels *labels, struct buffer *scratch);

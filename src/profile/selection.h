@@ -10,11 +10,15 @@ struct namespace_selector {
     struct namespace_id id; /* with device 0, any device */
 };
 
+enum {
+    TIME_RANGE_WHOLE = 1000000000
+};
+
 /* Both ends count. */
 struct time_range {
     uint64_t from;
     uint64_t to;
-    bool relative; /* the ends are in parts per billion of the recording */
+    bool relative; /* the ends are parts of TIME_RANGE_WHOLE, the whole recording */
 };
 
 typedef VECTOR(struct namespace_selector) namespace_selectors;

@@ -1,0 +1,345 @@
+/*
+ * Workers count stacks of their own frame numbers, and know no names. At the end each names its
+ * frames, and their tables are merged in order of first appearance, so that the profile is the same
+ * however the batches were shared out.
+ */
+#include "engine/aggregator.h"
+
+#include "base/parallel.h"
+#include "engine/frame_names.h"
+#include "engine/label_table.h"
+#include "engine/replay.h"
+#include "engine/stack_reader.h"
+#include "profile/builder.h"
+
+enum {
+    BATCH_SIZE = 4096,
+    UNSELECTED = UINT32_MAX,
+};
+
+/* Where a frame's locations are in its worker's list; `count` is 0 until it has been merged. */
+struct location_run {
+    uint32_t start;
+    uint32_t count;
+};
+
+struct worker {
+    struct stack_reader reader;
+    struct stack_counts counts; /* whose labels are a label and a stack end */
+    u64_vector first_numbers;   /* of each entry's first sample */
+
+    struct frame_names names;
+    size_t merged;
+    struct location_run *runs; /* by frame */
+    u32_vector locations;
+    uint32_t *stacks; /* the profile's number for each, plus one; or UNSELECTED */
+};
+
+struct aggregator {
+    struct consumer consumer;
+    struct profile_detail detail;
+    struct profile_builder builder;
+    uint32_t inputs_ended;
+
+    /* While a recording is being read. */
+    struct replay *replay;
+    struct label_table labels;
+    VECTOR(struct worker *) workers; /* NULL for those that have had no batch */
+    u32_vector merged_labels;        /* the profile's number for each, plus one */
+    u32_vector stack;
+};
+
+static struct aggregator *aggregator_of(struct consumer *consumer)
+{
+    return container_of(consumer, struct aggregator, consumer);
+}
+
+static struct error *begin_recording(struct consumer *consumer, struct replay *replay)
+{
+    struct aggregator *aggregator = aggregator_of(consumer);
+    aggregator->replay = replay;
+    aggregator->labels = (struct label_table){.detail = &aggregator->detail};
+    vector_extend_to(&aggregator->workers, replay->options.request->threads);
+    return NULL;
+}
+
+static uint32_t label_sample(struct consumer *consumer, const struct work_item *item,
+                             const struct stamp *stamp)
+{
+    return label_table_add(&aggregator_of(consumer)->labels, item, stamp);
+}
+
+static struct worker *worker_get(struct aggregator *aggregator, unsigned number)
+{
+    struct worker **worker = &aggregator->workers.items[number];
+    if (!*worker) {
+        *worker = NEW(struct worker);
+        stack_reader_init(&(*worker)->reader, aggregator->replay->session);
+    }
+    return *worker;
+}
+
+static void worker_free(struct worker *worker)
+{
+    frame_names_free(&worker->names);
+    stack_reader_free(&worker->reader);
+    stack_counts_free(&worker->counts);
+    vector_free(&worker->first_numbers);
+    vector_free(&worker->locations);
+    free(worker->runs);
+    free(worker->stacks);
+    free(worker);
+}
+
+/* Leaves the sample's stack in the reader. It starts at the ip, even if the callchain does not. */
+static enum stack_end read_stack(struct stack_reader *reader, const struct work_item *item,
+                                 const struct sample *sample, bool whole)
+{
+    enum stack_end end;
+    if (whole) {
+        end = stack_reader_read(reader, item, sample);
+    } else {
+        end = stack_reader_stored_end(reader, item, sample);
+        reader->frames.count = 0;
+    }
+    bool has_ip = item->event->attr.sample_type & PERF_SAMPLE_IP;
+    if (!reader->frames.count || (has_ip && reader->addresses.items[0] != sample->ip))
+        vector_insert(&reader->frames, 0, stack_reader_leaf(reader, item, sample));
+    return end;
+}
+
+static size_t count_batch(struct consumer *consumer, unsigned number, struct batch *batch)
+{
+    struct aggregator *aggregator = aggregator_of(consumer);
+    struct worker *worker = worker_get(aggregator, number);
+    size_t damaged = 0;
+    for (size_t i = 0; i < batch->items.count; i++) {
+        const struct work_item *item = &batch->items.items[i];
+        struct sample sample;
+        if (unlikely(!work_item_decode(item, &sample))) {
+            damaged++;
+            continue;
+        }
+        enum stack_end end = read_stack(&worker->reader, item, &sample, aggregator->detail.stacks);
+        stack_counts_add(&worker->counts,
+                         &(struct profile_entry){
+                             .labels = item->label * STACK_END_COUNT + end,
+                             .stack = stack_counts_intern(&worker->counts, &worker->reader.frames),
+                             .samples = 1,
+                             .period = sample.period,
+                         });
+        if (worker->first_numbers.count < worker->counts.entries.count)
+            vector_push(&worker->first_numbers, batch->first_number + i);
+    }
+    return damaged;
+}
+
+static void name_frames(void *context, size_t number)
+{
+    const struct aggregator *aggregator = context;
+    struct worker *worker = aggregator->workers.items[number];
+    if (!worker)
+        return;
+    worker->names = (struct frame_names){
+        .index = &worker->reader.index,
+        .options.demangle = aggregator->replay->options.request->demangle,
+        .options.source = aggregator->detail.inlines || aggregator->detail.lines,
+    };
+    uint32_t count = interner_count(&worker->reader.index.places);
+    /* The kernel's come last, since its names may still be loading. */
+    for (int kernel = 0; kernel <= 1; kernel++)
+        for (uint32_t frame = 0; frame < count; frame++) {
+            uint32_t flags = frame_index_place(&worker->reader.index, frame)->flags;
+            if (kernel == ((flags & ADDRESS_MODE_MASK) == PERF_RECORD_MISC_KERNEL))
+                frame_names_add(&worker->names, frame);
+        }
+    worker->runs = xcalloc(count, sizeof(*worker->runs));
+    worker->stacks = xcalloc(interner_count(&worker->counts.stacks), sizeof(*worker->stacks));
+}
+
+static struct profile_event *merge_event(struct aggregator *aggregator, const struct event *event)
+{
+    uint32_t id = profile_builder_add_event(&aggregator->builder, event->name);
+    struct profile_event *merged = &aggregator->builder.profile->events.items[id];
+    const struct perf_event_attr *attr = &event->attr;
+    merged->is_clock =
+        attr->type == PERF_TYPE_SOFTWARE &&
+        (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+    merged->has_stacks |= attr->sample_type & PERF_SAMPLE_CALLCHAIN || event_has_raw_stacks(event);
+    merged->frequency = attr->freq ? attr->sample_freq : 0;
+    return merged;
+}
+
+static uint32_t merge_labels(struct aggregator *aggregator, uint32_t own)
+{
+    vector_extend_to(&aggregator->merged_labels, (size_t)own + 1);
+    uint32_t *merged = &aggregator->merged_labels.items[own];
+    if (*merged)
+        return *merged - 1;
+
+    struct labels labels;
+    const struct event *event =
+        label_table_get(&aggregator->labels, own / STACK_END_COUNT, &labels);
+    labels.event = profile_builder_add_event(&aggregator->builder, event->name);
+    labels.stack_end = own % STACK_END_COUNT;
+    if (aggregator->detail.labels & LABEL_HOST)
+        labels.host = aggregator->replay->options.features->hostname;
+    if (aggregator->detail.labels & (LABEL_PID | LABEL_TID | LABEL_NAMESPACES) ||
+        aggregator->detail.time_step)
+        labels.input = aggregator->inputs_ended;
+    *merged = profile_builder_add_labels(&aggregator->builder, &labels) + 1;
+    return *merged - 1;
+}
+
+static struct location_run merge_frame(struct aggregator *aggregator, struct worker *worker,
+                                       uint32_t frame)
+{
+    struct location_run *run = &worker->runs[frame];
+    if (unlikely(!run->count)) {
+        run->start = (uint32_t)worker->locations.count;
+        profile_builder_add_frame(&aggregator->builder, frame_names_get(&worker->names, frame),
+                                  &worker->locations);
+        run->count = (uint32_t)worker->locations.count - run->start;
+    }
+    return *run;
+}
+
+/* Returns what belongs in `worker->stacks`. */
+static uint32_t merge_stack(struct aggregator *aggregator, struct worker *worker, uint32_t own)
+{
+    const uint32_t *frames = interner_key(&worker->counts.stacks, own);
+    size_t depth = interner_key_size(&worker->counts.stacks, own) / sizeof(*frames);
+    struct filter *filter = aggregator->replay->options.filter;
+    if (filter_looks_at_frames(filter) &&
+        !filter_admits_frame(filter, frame_names_get(&worker->names, frames[0])))
+        return UNSELECTED;
+
+    aggregator->stack.count = 0;
+    for (size_t level = 0; level < depth; level++) {
+        struct location_run run = merge_frame(aggregator, worker, frames[level]);
+        for (uint32_t i = 0; i < run.count; i++)
+            vector_push(&aggregator->stack, worker->locations.items[run.start + i]);
+    }
+    return profile_builder_add_stack(&aggregator->builder, &aggregator->stack) + 1;
+}
+
+static void merge_next_entry(struct aggregator *aggregator, struct worker *worker)
+{
+    struct profile *profile = aggregator->builder.profile;
+    struct profile_entry entry = worker->counts.entries.items[worker->merged++];
+    uint32_t *stack = &worker->stacks[entry.stack];
+    if (!*stack)
+        *stack = merge_stack(aggregator, worker, entry.stack);
+    entry.labels = merge_labels(aggregator, entry.labels);
+    entry.stack = *stack - 1;
+    if (*stack == UNSELECTED)
+        profile->events.items[profile->labels.items[entry.labels].event].unselected_samples +=
+            entry.samples;
+    else
+        profile_builder_add_entry(&aggregator->builder, &entry);
+}
+
+/* The one whose next entry appeared first; NULL when all are merged. */
+static struct worker *next_to_merge(const struct aggregator *aggregator)
+{
+    struct worker *next = NULL;
+    vector_for_each(each, &aggregator->workers) {
+        struct worker *worker = *each;
+        if (worker && worker->merged < worker->first_numbers.count &&
+            (!next ||
+             worker->first_numbers.items[worker->merged] < next->first_numbers.items[next->merged]))
+            next = worker;
+    }
+    return next;
+}
+
+static void merge_totals(struct aggregator *aggregator)
+{
+    const struct replay *replay = aggregator->replay;
+    const struct features *features = replay->options.features;
+    struct profile_input input = {
+        .path = replay->options.name,
+        .host = features->hostname,
+        .has_namespaces = replay->has_namespaces,
+        .first_time = replay->first_time,
+        .last_time = replay->last_time,
+        .wall_clock_offset = features->wall_clock_time - features->sample_clock_time,
+    };
+    vector_for_each(each, &replay->options.events->events) {
+        const struct event *event = *each;
+        struct event_losses losses = losses_of(&replay->losses, event);
+        if (event_is_dummy(event)) {
+            aggregator->builder.profile->lost_task_records += losses.lost;
+            continue;
+        }
+        input.has_cgroups |= !!(event->attr.sample_type & PERF_SAMPLE_CGROUP);
+        input.has_cpus |= !!(event->attr.sample_type & PERF_SAMPLE_CPU);
+        struct profile_event *merged = merge_event(aggregator, event);
+        merged->lost += losses.lost;
+        merged->throttles += losses.throttles;
+        merged->throttled_time += losses.throttled_time;
+        if (event->index < replay->unselected.count)
+            merged->unselected_samples += replay->unselected.items[event->index];
+    }
+    profile_builder_add_input(&aggregator->builder, &input);
+}
+
+/* Moves all that the workers have counted into the profile. */
+static void merge_workers(struct aggregator *aggregator)
+{
+    merge_totals(aggregator);
+    parallel_for(aggregator->workers.count, (unsigned)aggregator->workers.count, name_frames,
+                 aggregator);
+    for (struct worker *worker; (worker = next_to_merge(aggregator));)
+        merge_next_entry(aggregator, worker);
+
+    vector_for_each(worker, &aggregator->workers)
+        if (*worker)
+            worker_free(TAKE(*worker));
+    vector_free(&aggregator->merged_labels);
+    label_table_free(&aggregator->labels);
+    aggregator->labels = (struct label_table){.detail = &aggregator->detail};
+}
+
+static void end_recording(struct consumer *consumer)
+{
+    struct aggregator *aggregator = aggregator_of(consumer);
+    merge_workers(aggregator);
+    aggregator->replay = NULL;
+    aggregator->inputs_ended++;
+}
+
+struct consumer *aggregator_new(const struct profile_detail *detail)
+{
+    static const struct consumer_hooks hooks = {
+        .begin = begin_recording,
+        .label = label_sample,
+        .work = count_batch,
+        .end = end_recording,
+    };
+    struct aggregator *aggregator = NEW(struct aggregator);
+    aggregator->consumer = (struct consumer){.hooks = &hooks, .batch_size = BATCH_SIZE};
+    aggregator->detail = *detail;
+    profile_builder_init(&aggregator->builder, detail);
+    return &aggregator->consumer;
+}
+
+struct profile *aggregator_take(struct consumer *consumer)
+{
+    struct aggregator *aggregator = aggregator_of(consumer);
+    if (aggregator->replay)
+        merge_workers(aggregator);
+    struct profile *profile = profile_builder_finish(&aggregator->builder);
+    profile_builder_init(&aggregator->builder, &aggregator->detail);
+    aggregator->inputs_ended = 0;
+    return profile;
+}
+
+void aggregator_free(struct consumer *consumer)
+{
+    struct aggregator *aggregator = aggregator_of(consumer);
+    profile_free(profile_builder_finish(&aggregator->builder));
+    vector_free(&aggregator->workers);
+    vector_free(&aggregator->stack);
+    free(aggregator);
+}

@@ -1,0 +1,15 @@
+/* The consumer that adds samples up into a profile, over any number of recordings. */
+#pragma once
+
+#include "engine/consumer.h"
+#include "profile/profile.h"
+
+struct consumer *aggregator_new(const struct profile_detail *detail) NEVER_NULL;
+
+/*
+ * Hands over what has been added up, and starts a new profile. Within a recording, call
+ * replay_catch_up() first.
+ */
+struct profile *aggregator_take(struct consumer *consumer) NEVER_NULL;
+
+void aggregator_free(struct consumer *consumer);

@@ -1,0 +1,215 @@
+#include "engine/filter.h"
+
+#include <pthread.h>
+
+#include "base/clock.h"
+#include "base/interner.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "engine/selectors.h"
+
+enum {
+    MAX_LISTED = 20
+};
+
+struct selector_state {
+    const struct selector *selector;
+    size_t count;  /* of its values */
+    bool *matched; /* for each value */
+    size_t unmatched;
+    struct interner seen; /* what there was to match */
+};
+
+typedef VECTOR(struct selector_state) selector_states;
+
+struct filter {
+    struct selector_context context;
+    selector_states by_task, by_moment, by_frame;
+    pthread_mutex_t frame_lock;
+
+    /* Samples come in runs of one task. */
+    uint64_t last_view;
+    const struct cgroup *last_cgroup;
+    bool last_verdict;
+
+    uint64_t first_time, last_time;
+    bool sample_seen, sample_admitted, frame_admitted;
+};
+
+struct filter *filter_new(const struct selection *selection)
+{
+    struct filter *filter = NEW(struct filter);
+    filter->context.selection = selection;
+    pthread_mutex_init(&filter->frame_lock, NULL);
+    for (const struct selector *selector = selectors; selector->option; selector++) {
+        size_t count = selector_value_count(selector, selection);
+        if (!count)
+            continue;
+        selector_states *states = selector->subject == SELECTS_TASK     ? &filter->by_task
+                                  : selector->subject == SELECTS_MOMENT ? &filter->by_moment
+                                                                        : &filter->by_frame;
+        vector_push(states,
+                    (struct selector_state){selector, count, xcalloc(count, sizeof(bool)), count});
+    }
+    return filter;
+}
+
+static void states_free(selector_states *states)
+{
+    vector_for_each(state, states) {
+        free(state->matched);
+        interner_free(&state->seen);
+    }
+    vector_free(states);
+}
+
+void filter_free(struct filter *filter)
+{
+    states_free(&filter->by_task);
+    states_free(&filter->by_moment);
+    states_free(&filter->by_frame);
+    selector_context_free(&filter->context);
+    pthread_mutex_destroy(&filter->frame_lock);
+    free(filter);
+}
+
+struct error *filter_begin(struct filter *filter, const struct session *session)
+{
+    filter->last_view = 0;
+    return selector_context_begin(&filter->context, session);
+}
+
+static void note_seen(struct selector_state *state, const struct selector_context *context,
+                      const struct candidate *candidate)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (state->selector->describe)
+        state->selector->describe(context, candidate, &text);
+    for (char *rest = buffer_text(&text), *line; (line = text_next_line(&rest));)
+        interner_text(&state->seen, line);
+}
+
+/* Every selector is tried, so that each knows whether it matched. */
+static bool states_admit(selector_states *states, struct selector_context *context,
+                         const struct candidate *candidate)
+{
+    bool all = true;
+    vector_for_each(state, states) {
+        bool any = false;
+        for (size_t i = 0; i < state->count; i++) {
+            const void *value = selector_value(state->selector, context->selection, i);
+            if (!state->selector->matches(context, value, candidate))
+                continue;
+            any = true;
+            state->unmatched -= !state->matched[i];
+            state->matched[i] = true;
+        }
+        if (state->unmatched)
+            note_seen(state, context, candidate);
+        all &= any;
+    }
+    return all;
+}
+
+bool filter_admits_sample(struct filter *filter, const struct stamp *stamp,
+                          const struct task_view *task, const struct cgroup *cgroup)
+{
+    filter->sample_seen = true;
+    if (likely(!filter->by_task.count && !filter->by_moment.count))
+        return filter->sample_admitted = true;
+
+    filter->first_time = filter->first_time ? MIN(filter->first_time, stamp->time) : stamp->time;
+    filter->last_time = MAX(filter->last_time, stamp->time);
+    const struct candidate candidate = {.stamp = stamp, .task = task, .cgroup = cgroup};
+    if (task->id != filter->last_view || cgroup != filter->last_cgroup) {
+        filter->last_view = task->id;
+        filter->last_cgroup = cgroup;
+        filter->last_verdict = states_admit(&filter->by_task, &filter->context, &candidate);
+    }
+    bool admitted =
+        states_admit(&filter->by_moment, &filter->context, &candidate) && filter->last_verdict;
+    filter->sample_admitted |= admitted;
+    return admitted;
+}
+
+bool filter_admits_record(const struct filter *filter, const struct stamp *stamp)
+{
+    const int_vector *cpus = &filter->context.selection->cpus;
+    vector_for_each(cpu, cpus)
+        if (*cpu == stamp->cpu)
+            return true;
+    return !cpus->count || stamp->cpu < 0;
+}
+
+bool filter_looks_at_frames(const struct filter *filter)
+{
+    return filter->by_frame.count > 0;
+}
+
+bool filter_admits_frame(struct filter *filter, const struct frame *frame)
+{
+    pthread_mutex_lock(&filter->frame_lock);
+    bool admitted =
+        states_admit(&filter->by_frame, &filter->context, &(struct candidate){.frame = frame});
+    filter->frame_admitted |= admitted;
+    pthread_mutex_unlock(&filter->frame_lock);
+    return admitted;
+}
+
+static struct error *say_what_exists(const struct filter *filter,
+                                     const struct selector_state *state, struct error *error)
+{
+    if (!state->selector->describe)
+        return error_cure(error, "The samples run from %.6f to %.6f.",
+                          (double)filter->first_time / NS_PER_SECOND,
+                          (double)filter->last_time / NS_PER_SECOND);
+    if (!interner_count(&state->seen))
+        return error_cure(error, "%s", state->selector->if_none);
+
+    CLEANUP(vector_free) text_vector seen = {0};
+    for (uint32_t id = 0; id < interner_count(&state->seen); id++)
+        vector_push(&seen, interner_key(&state->seen, id));
+    text_vector_sort(&seen);
+    AUTO_FREE char *list = text_join(&seen, ", ", MAX_LISTED);
+    return error_cure(error, "There are samples in: %s", list);
+}
+
+static struct error *conclude_states(const struct filter *filter, const selector_states *states)
+{
+    vector_for_each(state, states) {
+        if (!state->unmatched)
+            continue;
+        CLEANUP(buffer_free) struct buffer values = {0};
+        for (size_t i = 0; i < state->count; i++) {
+            if (state->matched[i])
+                continue;
+            buffer_put_text(&values, values.size ? ", " : " ");
+            state->selector->spell(selector_value(state->selector, filter->context.selection, i),
+                                   &values);
+        }
+        struct error *error = say_what_exists(
+            filter, state,
+            error_new("no sample matches %s%s", state->selector->option, buffer_text(&values)));
+        if (state->unmatched == state->count)
+            return error;
+        log_error_as_warning(error);
+    }
+    return NULL;
+}
+
+struct error *filter_conclude(struct filter *filter)
+{
+    TRY(selector_context_conclude(&filter->context));
+    bool selective = filter->by_task.count || filter->by_moment.count || filter->by_frame.count;
+    if (selective && !filter->sample_seen)
+        return error_new("no sample matches the selectors: the recording has none");
+    TRY(conclude_states(filter, &filter->by_task));
+    TRY(conclude_states(filter, &filter->by_moment));
+    if (filter->sample_seen && !filter->sample_admitted)
+        return error_cure(error_new("no sample matches all the selectors at once"),
+                          "Each matches some samples, and together they narrow the choice.");
+    TRY(conclude_states(filter, &filter->by_frame));
+    if (filter->by_frame.count && !filter->frame_admitted)
+        return error_new("no sample matches both --dsos and --symbols");
+    return NULL;
+}

@@ -1,0 +1,29 @@
+/* Applies a selection, and remembers enough to say which selector matched nothing. */
+#pragma once
+
+#include "engine/session.h"
+#include "profile/frame.h"
+#include "profile/selection.h"
+
+struct filter;
+
+/* `selection` outlives it. */
+struct filter *filter_new(const struct selection *selection) NEVER_NULL;
+void filter_free(struct filter *filter);
+DEFINE_AUTO(filter, filter_free)
+
+/* Before the first sample of each recording. */
+struct error *filter_begin(struct filter *filter, const struct session *session) MUST_CHECK;
+
+/* By all but the dso and the symbol. One thread calls it. `cgroup` may be NULL. */
+bool filter_admits_sample(struct filter *filter, const struct stamp *stamp,
+                          const struct task_view *task, const struct cgroup *cgroup);
+/* For other records, which have no cgroup, and never count as a match. */
+bool filter_admits_record(const struct filter *filter, const struct stamp *stamp);
+
+/* By the dso and the symbol. Any thread may call it, but it takes a lock: keep the answer. */
+bool filter_admits_frame(struct filter *filter, const struct frame *frame);
+bool filter_looks_at_frames(const struct filter *filter);
+
+/* After the last recording: warns of values that matched nothing, and fails if nothing is left. */
+struct error *filter_conclude(struct filter *filter) MUST_CHECK;

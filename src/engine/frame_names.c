@@ -1,0 +1,127 @@
+#include "engine/frame_names.h"
+
+#include "base/text.h"
+#include "symbol/demangle.h"
+
+static enum code_kind kind_of(const struct code_place *place)
+{
+    unsigned mode = place->flags & ADDRESS_MODE_MASK;
+    if (mode == PERF_RECORD_MISC_KERNEL || mode == PERF_RECORD_MISC_GUEST_KERNEL)
+        return CODE_KERNEL;
+    return place->module && place->module->facts.kind == MODULE_ANONYMOUS ? CODE_JIT : CODE_NATIVE;
+}
+
+static struct unknown_advice resolve_jit(const struct frame_index *index, uint32_t frame,
+                                         struct resolution *resolution)
+{
+    struct jit_table *table = index->session->jit;
+    const struct jit_function *function = frame_index_place(index, frame)->jit;
+    resolution_set_unknown(resolution, UNKNOWN_NONE);
+    if (!function) {
+        const struct jit_sighting *sighting = id_map_get(&index->sightings, frame);
+        struct jit_query last = sighting->first;
+        last.time = sighting->last_time;
+        function = jit_table_find(table, &sighting->first);
+        if (!function || function != jit_table_find(table, &last))
+            return jit_table_advice(table, &sighting->first);
+    }
+    resolution->frames[0].name = function->name;
+    resolution->function_start = function->start;
+    resolution->function_size = function->size;
+    return (struct unknown_advice){0};
+}
+
+/*
+ * A callchain can also hold the first instruction of a function, where an interrupt struck or a
+ * signal handler will return. The byte before it is then padding, or the stub's own lead-in.
+ */
+static bool may_follow_padding(const struct resolution *before, uint64_t offset)
+{
+    if (before->frames[0].name)
+        return text_starts_with(before->frames[0].name, "__pfx_");
+    return !before->function_size || offset + 1 - before->function_start < before->function_size;
+}
+
+static void resolve_in_module(const struct frame_names *names, const struct code_place *place,
+                              struct resolution *resolution)
+{
+    struct symbolizer *symbolizer = names->index->session->symbolizer;
+    bool source =
+        names->options.source || (names->options.unwound_source && place->flags & ADDRESS_UNWOUND);
+    symbolizer_resolve(symbolizer, place->module, place->offset, source, resolution);
+    if (!(place->flags & ADDRESS_RETURN) || !may_follow_padding(resolution, place->offset))
+        return;
+    struct resolution next;
+    symbolizer_resolve(symbolizer, place->module, place->offset + 1, source, &next);
+    if (next.frames[0].name && next.function_start == place->offset + 1)
+        *resolution = next;
+}
+
+static struct unknown_advice resolve(const struct frame_names *names, uint32_t frame,
+                                     struct resolution *resolution)
+{
+    const struct code_place *place = frame_index_place(names->index, frame);
+    unsigned mode = place->flags & ADDRESS_MODE_MASK;
+    bool guest = mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER;
+    if (!place->module)
+        resolution_set_unknown(resolution, guest ? UNKNOWN_GUEST : UNKNOWN_NOT_MAPPED);
+    else if (place->module->facts.kind == MODULE_ANONYMOUS)
+        return resolve_jit(names->index, frame, resolution);
+    else
+        resolve_in_module(names, place, resolution);
+    bool named = resolution->frames[resolution->frame_count - 1].name;
+    return named ? (struct unknown_advice){0} : unknown_reason_advice(resolution->why_unknown);
+}
+
+static const char *name_to_show(struct frame_names *names, const char *linkage_name)
+{
+    if (!linkage_name || !names->options.demangle || linkage_name[0] != '_')
+        return linkage_name;
+    char *name = id_map_get(&names->demangled, (uintptr_t)linkage_name);
+    if (!name) {
+        names->scratch.size = 0;
+        demangle(&names->scratch, linkage_name);
+        name = arena_copy_text(&names->storage, buffer_text(&names->scratch));
+        id_map_put(&names->demangled, (uintptr_t)linkage_name, name);
+    }
+    return name;
+}
+
+const struct frame *frame_names_add(struct frame_names *names, uint32_t id)
+{
+    const struct code_place *place = frame_index_place(names->index, id);
+    struct resolution resolution;
+    struct unknown_advice advice = resolve(names, id, &resolution);
+    const struct build_id *build_id = place->module ? module_build_id(place->module) : NULL;
+    /* perf shows a return address as it was recorded, but the call itself if it unwound it. */
+    bool past_call = (place->flags & (ADDRESS_RETURN | ADDRESS_UNWOUND)) == ADDRESS_RETURN;
+
+    struct frame *frame = arena_allocate(
+        &names->storage, sizeof(*frame) + resolution.frame_count * sizeof(frame->functions[0]));
+    *frame = (struct frame){
+        .kind = kind_of(place),
+        .dso = place->module ? place->module->path : NULL,
+        .build_id = build_id && build_id->size ? build_id : NULL,
+        .offset = place->offset + past_call,
+        .function_start = resolution.function_start,
+        .has_function_start = resolution.function_size > 0,
+        .why_unknown = advice.why,
+        .cure = advice.cure,
+        .function_count = (uint32_t)resolution.frame_count,
+    };
+    for (size_t i = 0; i < resolution.frame_count; i++) {
+        const struct source_frame *source = &resolution.frames[i];
+        frame->functions[i] = (struct frame_function){
+            name_to_show(names, source->name), source->name, source->source_file, source->line};
+    }
+    vector_extend_to(&names->frames, (size_t)id + 1);
+    return names->frames.items[id] = frame;
+}
+
+void frame_names_free(struct frame_names *names)
+{
+    vector_free(&names->frames);
+    id_map_free(&names->demangled);
+    buffer_free(&names->scratch);
+    arena_free(&names->storage);
+}

@@ -1,0 +1,71 @@
+#include "engine/label_table.h"
+
+struct task_label {
+    char comm[COMM_SIZE];
+    int32_t pid;
+    int32_t tid;
+    struct namespaces namespaces;
+};
+
+static uint32_t add_task(struct label_table *table, const struct task_view *view)
+{
+    struct cached_task_label *cached = &table->task_cache[view->id % TASK_LABEL_CACHE_SIZE];
+    if (likely(cached->view == view->id))
+        return cached->task;
+
+    unsigned wanted = table->detail->labels;
+    struct task_label label = {
+        .pid = wanted & LABEL_PID ? view->pid : -1,
+        .tid = wanted & LABEL_TID ? view->tid : -1,
+    };
+    if (wanted & LABEL_COMM)
+        memcpy(label.comm, view->comm, sizeof(label.comm));
+    if (wanted & LABEL_NAMESPACES)
+        label.namespaces = view->namespaces;
+    cached->view = view->id;
+    return cached->task = interner_add(&table->tasks, &label, sizeof(label));
+}
+
+uint32_t label_table_add(struct label_table *table, const struct work_item *item,
+                         const struct stamp *stamp)
+{
+    const struct profile_detail *detail = table->detail;
+    struct sample_label label = {
+        .event = item->counted,
+        .cgroup = detail->labels & LABEL_CGROUP ? item->cgroup : NULL,
+        .time = detail->time_step ? stamp->time - stamp->time % detail->time_step : 0,
+        .task = add_task(table, item->task),
+        .cpu = detail->labels & LABEL_CPU ? stamp->cpu : -1,
+    };
+    const struct sample_label *last = &table->last;
+    if (label.event != last->event || label.cgroup != last->cgroup || label.time != last->time ||
+        label.task != last->task || label.cpu != last->cpu) {
+        table->last = label;
+        table->last_id = interner_add(&table->samples, &table->last, sizeof(label));
+    }
+    return table->last_id;
+}
+
+const struct event *label_table_get(struct label_table *table, uint32_t id, struct labels *labels)
+{
+    const struct sample_label *sample = interner_key(&table->samples, id);
+    const struct task_label *task = interner_key(&table->tasks, sample->task);
+    *labels = (struct labels){
+        .comm = table->detail->labels & LABEL_COMM ? task->comm : NULL,
+        .pid = task->pid,
+        .tid = task->tid,
+        .cpu = sample->cpu,
+        .namespaces = task->namespaces,
+        .time = sample->time,
+    };
+    if (sample->cgroup)
+        cgroup_fill_labels(sample->cgroup, labels, &table->scratch);
+    return sample->event;
+}
+
+void label_table_free(struct label_table *table)
+{
+    interner_free(&table->tasks);
+    interner_free(&table->samples);
+    buffer_free(&table->scratch);
+}

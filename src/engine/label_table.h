@@ -1,0 +1,45 @@
+/*
+ * Numbers the distinct labels of one recording's samples, on the serial thread. They become text
+ * only at the end, since a container's name can come after its samples.
+ */
+#pragma once
+
+#include "engine/pipeline.h"
+#include "profile/profile.h"
+
+enum {
+    TASK_LABEL_CACHE_SIZE = 256
+};
+
+struct sample_label {
+    const struct event *event;
+    const struct cgroup *cgroup;
+    uint64_t time;
+    uint32_t task;
+    int32_t cpu;
+};
+
+/* Set the first field, and leave the rest zero. */
+struct label_table {
+    const struct profile_detail *detail;
+
+    struct interner tasks, samples;
+    struct cached_task_label {
+        uint64_t view;
+        uint32_t task;
+    } task_cache[TASK_LABEL_CACHE_SIZE];
+    struct sample_label last;
+    uint32_t last_id;
+    struct buffer scratch;
+};
+
+uint32_t label_table_add(struct label_table *table, const struct work_item *item,
+                         const struct stamp *stamp);
+
+/*
+ * Sets all but the event, host, input and stack end, and returns the event. The text lasts until
+ * the next call.
+ */
+const struct event *label_table_get(struct label_table *table, uint32_t id, struct labels *labels);
+
+void label_table_free(struct label_table *table);

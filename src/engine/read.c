@@ -1,0 +1,132 @@
+#include "engine/read.h"
+
+#include "base/clock.h"
+#include "base/progress.h"
+#include "engine/aggregator.h"
+#include "engine/replay.h"
+#include "engine/streamer.h"
+#include "format/reader.h"
+
+enum {
+    RECORDS_BETWEEN_PAUSES = 4096,
+    MAX_RESIDENT_BYTES = 16 << 20,
+};
+
+#define MAX_PIPE_DELAY (100 * NS_PER_MS)
+
+struct reading {
+    struct reader *reader;
+    struct replay *replay;
+    struct progress progress;
+    uint64_t shed_at_bytes;
+    uint64_t catch_up_time;
+};
+
+static void preview_record(void *replay, const struct record *record)
+{
+    replay_preview(replay, record);
+}
+
+static bool marks_our_recording(const struct record *record)
+{
+    struct extension extension;
+    return extension_decode(record, &extension) && extension.type == EXTENSION_RECORDER;
+}
+
+static void after_user_record(struct reading *reading, const struct record *record)
+{
+    if (!reading->replay->previewed && marks_our_recording(record) &&
+        reader_can_look_ahead(reading->reader)) {
+        replay_catch_up(reading->replay);
+        reader_look_ahead(reading->reader, preview_record, reading->replay);
+    }
+    /* Someone may be watching a slow pipe, so its samples do not wait for a full batch. */
+    if (record->type == RECORD_FINISHED_ROUND && !reader_size(reading->reader) &&
+        clock_now(CLOCK_MONOTONIC) >= reading->catch_up_time) {
+        replay_catch_up(reading->replay);
+        reading->catch_up_time = clock_now(CLOCK_MONOTONIC) + MAX_PIPE_DELAY;
+    }
+}
+
+static void pause_between_records(struct reading *reading)
+{
+    progress_update(&reading->progress, reader_position(reading->reader),
+                    reader_size(reading->reader));
+    uint64_t waiting = reading->replay->order.waiting_bytes;
+    reading->shed_at_bytes = MIN(reading->shed_at_bytes, waiting);
+    if (waiting - reading->shed_at_bytes > MAX_RESIDENT_BYTES) {
+        reader_shed_pages(reading->reader);
+        reading->shed_at_bytes = waiting;
+    }
+}
+
+static struct error *feed_records(struct reading *reading)
+{
+    for (uint64_t count = 1; !reading->replay->stopped; count++) {
+        struct record record;
+        TRY(reader_next(reading->reader, &record));
+        if (!record.bytes)
+            break;
+        replay_feed(reading->replay, &record);
+        if (unlikely(record.type >= RECORD_FIRST_USER_TYPE))
+            after_user_record(reading, &record);
+        if (unlikely(count % RECORDS_BETWEEN_PAUSES == 0))
+            pause_between_records(reading);
+    }
+    return NULL;
+}
+
+static struct error *read_recording(struct replay_options options, const char *path, bool *stopped)
+{
+    AUTO(reader) *reader = NULL;
+    TRY(reader_open(path, &reader));
+    options.name = strcmp(path, "-") ? path : "standard input";
+    options.events = reader_events(reader);
+    options.features = reader_features(reader);
+
+    struct reading reading = {
+        .reader = reader,
+        .replay = replay_new(&options),
+        .progress = progress_start(options.name, options.request->show_progress),
+    };
+    struct error *error = feed_records(&reading);
+    *stopped = reading.replay->stopped;
+    error = error_first(error, replay_finish(reading.replay));
+    progress_end(&reading.progress);
+    if (!error && options.features->is_stat)
+        return error_cure(error_new("%s has counts, not samples", options.name),
+                          "Read it with 'cgperf stat report'.");
+    return error;
+}
+
+static struct error *read_recordings(const struct read_request *request, struct consumer *consumer)
+{
+    AUTO(filter) *filter = filter_new(request->selection);
+    struct replay_options options = {.request = request, .filter = filter, .consumer = consumer};
+    vector_for_each(path, request->paths) {
+        bool stopped;
+        TRY(read_recording(options, *path, &stopped));
+        if (stopped)
+            return NULL;
+    }
+    return filter_conclude(filter);
+}
+
+struct error *read_profile(const struct read_request *request, const struct profile_detail *detail,
+                           struct profile **profile)
+{
+    struct consumer *aggregator = aggregator_new(detail);
+    struct error *error = read_recordings(request, aggregator);
+    *profile = error ? NULL : aggregator_take(aggregator);
+    aggregator_free(aggregator);
+    return error;
+}
+
+struct error *read_stream(const struct read_request *request, const struct stream_printer *printer,
+                          struct output *output)
+{
+    struct consumer *streamer = streamer_new(printer, output);
+    struct error *error = read_recordings(request, streamer);
+    streamer_free(streamer);
+    return error;
+}

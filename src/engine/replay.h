@@ -1,0 +1,62 @@
+/*
+ * The serial stage, for one recording from any source. It orders the records, applies those that
+ * change the session, and sends each selected sample to the workers with a view of its task.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "engine/consumer.h"
+#include "engine/deferred.h"
+#include "engine/filter.h"
+#include "engine/losses.h"
+#include "engine/read.h"
+
+/* All of it outlives the replay. */
+struct replay_options {
+    const char *name; /* for messages */
+    const struct event_list *events;
+    const struct features *features;
+    const struct read_request *request;
+    struct filter *filter;
+    struct consumer *consumer;
+};
+
+struct replay {
+    struct replay_options options;
+    struct session *session; /* NULL until the first record that needs one */
+    struct losses losses;
+    u64_vector unselected;          /* samples, by event */
+    uint64_t first_time, last_time; /* of the selected samples */
+    bool has_namespaces;
+    bool stopped; /* nothing more needs to be fed */
+
+    struct order order;
+    struct deferred deferred;
+    struct pipeline *pipeline;
+    struct interner counter_keys; /* of counters that are read with samples */
+    u64_vector counter_values;
+    const struct cgroup *last_cgroup;
+    bool previewed;
+    bool kernel_sampled;
+    uint64_t orphans; /* records of no known event */
+    atomic_size_t damaged;
+    struct error *error;
+};
+
+struct replay *replay_new(const struct replay_options *options) NEVER_NULL;
+
+/* In file order. */
+void replay_feed(struct replay *replay, const struct record *record);
+
+/*
+ * For a source that can look ahead. After our first record has been fed, pass every record of the
+ * recording here, so that names that came late serve earlier samples.
+ */
+void replay_preview(struct replay *replay, const struct record *record);
+
+/* Lets the consumer catch up with all that is certain to be in order. */
+void replay_catch_up(struct replay *replay);
+
+/* Delivers the rest, warns of what was lost, and frees the replay. */
+struct error *replay_finish(struct replay *replay) MUST_CHECK;

@@ -1,0 +1,164 @@
+#include "profile/builder.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+void profile_builder_init(struct profile_builder *builder, const struct profile_detail *detail)
+{
+    *builder = (struct profile_builder){.profile = NEW(struct profile), .detail = *detail};
+}
+
+static const char *keep_text(struct profile_builder *builder, const char *text)
+{
+    return interner_text(&builder->profile->texts, text);
+}
+
+static const char *keep_scratch(struct profile_builder *builder)
+{
+    const char *kept = keep_text(builder, buffer_text(&builder->scratch));
+    builder->scratch.size = 0;
+    return kept;
+}
+
+void profile_builder_add_input(struct profile_builder *builder, const struct profile_input *input)
+{
+    struct profile_input kept = *input;
+    kept.path = keep_text(builder, input->path);
+    kept.host = keep_text(builder, input->host);
+    vector_push(&builder->profile->inputs, kept);
+}
+
+uint32_t profile_builder_add_event(struct profile_builder *builder, const char *name)
+{
+    uint32_t id = interner_add(&builder->event_keys, name, strlen(name));
+    if (id == builder->profile->events.count)
+        vector_push(&builder->profile->events,
+                    (struct profile_event){.name = keep_text(builder, name)});
+    return id;
+}
+
+uint32_t profile_builder_add_labels(struct profile_builder *builder, const struct labels *labels)
+{
+    struct labels kept = *labels;
+    const char **texts[] = {&kept.host,    &kept.cgroup, &kept.container, &kept.container_id,
+                            &kept.runtime, &kept.pod,    &kept.image,     &kept.comm};
+    for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+        *texts[i] = keep_text(builder, *texts[i]);
+    uint32_t id = interner_add(&builder->label_keys, &kept, sizeof(kept));
+    if (id == builder->profile->labels.count)
+        vector_push(&builder->profile->labels, kept);
+    return id;
+}
+
+static uint32_t add_dso(struct profile_builder *builder, const struct frame *frame)
+{
+    struct profile_dso dso = {.kind = frame->kind, .path = keep_text(builder, frame->dso)};
+    if (frame->build_id) {
+        buffer_put_hex_bytes(&builder->scratch, frame->build_id->bytes, frame->build_id->size);
+        dso.build_id = keep_scratch(builder);
+    }
+    const uint64_t key[] = {dso.kind, (uintptr_t)dso.path, (uintptr_t)dso.build_id};
+    uint32_t id = interner_add(&builder->dso_keys, key, sizeof(key));
+    if (id == builder->profile->dsos.count) {
+        dso.name = keep_text(builder, dso.path ? path_basename(dso.path) : "[unknown]");
+        vector_push(&builder->profile->dsos, dso);
+    }
+    return id;
+}
+
+static const char *label_unknown_code(struct profile_builder *builder, const struct frame *frame,
+                                      const char *dso_name)
+{
+    if (frame->has_function_start)
+        buffer_printf(&builder->scratch, "%s+0x%" PRIx64, dso_name, frame->function_start);
+    else if (dso_name[0] == '[')
+        buffer_put_text(&builder->scratch, dso_name);
+    else
+        buffer_printf(&builder->scratch, "[%s]", dso_name);
+    return keep_scratch(builder);
+}
+
+static uint32_t add_function(struct profile_builder *builder, const struct frame *frame,
+                             uint32_t dso, const struct frame_function *source)
+{
+    struct profile_function function = {.dso = dso, .name = keep_text(builder, source->name)};
+    function.label = function.name;
+    if (!function.name) {
+        function.label = label_unknown_code(builder, frame, builder->profile->dsos.items[dso].name);
+        function.why_unknown = keep_text(builder, frame->why_unknown);
+        function.cure = keep_text(builder, frame->cure);
+    }
+    const uint64_t key[] = {dso, (uintptr_t)function.label, (uintptr_t)function.why_unknown};
+    uint32_t id = interner_add(&builder->function_keys, key, sizeof(key));
+    if (id == builder->profile->functions.count) {
+        function.linkage_name = keep_text(builder, source->linkage_name);
+        vector_push(&builder->profile->functions, function);
+    }
+    return id;
+}
+
+static uint32_t add_location(struct profile_builder *builder, struct profile_location location)
+{
+    const uint64_t key[] = {location.function, location.line, (uintptr_t)location.source_file,
+                            location.offset, location.inlined};
+    uint32_t id = interner_add(&builder->location_keys, key, sizeof(key));
+    if (id == builder->profile->locations.count)
+        vector_push(&builder->profile->locations, location);
+    return id;
+}
+
+void profile_builder_add_frame(struct profile_builder *builder, const struct frame *frame,
+                               u32_vector *locations)
+{
+    const struct profile_detail *detail = &builder->detail;
+    uint32_t dso = add_dso(builder, frame);
+    uint32_t real = frame->function_count - 1;
+    for (uint32_t level = detail->inlines ? 0 : real; level <= real; level++) {
+        struct profile_location location = {
+            .function = add_function(builder, frame, dso, &frame->functions[level]),
+            .offset = detail->offsets ? frame->offset : 0,
+            .inlined = level < real,
+        };
+        if (detail->lines) {
+            /* With no inlined frames shown, the line that ran says more than that of their call. */
+            const struct frame_function *source = &frame->functions[detail->inlines ? level : 0];
+            location.source_file = keep_text(builder, source->source_file);
+            location.line = source->line;
+        }
+        vector_push(locations, add_location(builder, location));
+    }
+}
+
+uint32_t profile_builder_add_stack(struct profile_builder *builder, const u32_vector *locations)
+{
+    return stack_counts_intern(&builder->counts, locations);
+}
+
+void profile_builder_add_entry(struct profile_builder *builder, const struct profile_entry *entry)
+{
+    struct profile *profile = builder->profile;
+    struct profile_event *event =
+        &profile->events.items[profile->labels.items[entry->labels].event];
+    event->samples += entry->samples;
+    event->period += entry->period;
+    stack_counts_add(&builder->counts, entry);
+}
+
+struct profile *profile_builder_finish(struct profile_builder *builder)
+{
+    struct profile *profile = builder->profile;
+    profile->stacks = builder->counts.stacks;
+    profile->entries.items = TAKE(builder->counts.entries.items);
+    profile->entries.count = profile->entries.capacity = builder->counts.entries.count;
+    builder->counts.stacks = (struct interner){0};
+
+    stack_counts_free(&builder->counts);
+    interner_free(&builder->event_keys);
+    interner_free(&builder->label_keys);
+    interner_free(&builder->dso_keys);
+    interner_free(&builder->function_keys);
+    interner_free(&builder->location_keys);
+    buffer_free(&builder->scratch);
+    return profile;
+}

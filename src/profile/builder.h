@@ -1,0 +1,28 @@
+/* Makes a profile. It copies all text, and gives equal things the same number. */
+#pragma once
+
+#include "profile/stack_counts.h"
+
+struct profile_builder {
+    struct profile *profile; /* whole but for its stacks and entries */
+    struct profile_detail detail;
+    struct stack_counts counts;
+
+    struct interner event_keys, label_keys, dso_keys, function_keys, location_keys;
+    struct buffer scratch;
+};
+
+void profile_builder_init(struct profile_builder *builder, const struct profile_detail *detail);
+
+void profile_builder_add_input(struct profile_builder *builder, const struct profile_input *input);
+/* The caller fills in all but the name and the totals of the selected samples. */
+uint32_t profile_builder_add_event(struct profile_builder *builder, const char *name);
+uint32_t profile_builder_add_labels(struct profile_builder *builder, const struct labels *labels);
+/* Appends the frame's locations: one, or more with inlined functions. */
+void profile_builder_add_frame(struct profile_builder *builder, const struct frame *frame,
+                               u32_vector *locations);
+uint32_t profile_builder_add_stack(struct profile_builder *builder, const u32_vector *locations);
+void profile_builder_add_entry(struct profile_builder *builder, const struct profile_entry *entry);
+
+/* Ends the builder. */
+struct profile *profile_builder_finish(struct profile_builder *builder) NEVER_NULL;

@@ -1,0 +1,23 @@
+#include "profile/profile.h"
+
+void profile_free(struct profile *profile)
+{
+    vector_free(&profile->inputs);
+    vector_free(&profile->events);
+    vector_free(&profile->labels);
+    vector_free(&profile->dsos);
+    vector_free(&profile->functions);
+    vector_free(&profile->locations);
+    vector_free(&profile->entries);
+    interner_free(&profile->stacks);
+    interner_free(&profile->texts);
+    free(profile);
+}
+
+uint64_t profile_duration(const struct profile *profile)
+{
+    uint64_t duration = 0;
+    vector_for_each(input, &profile->inputs)
+        duration += input->last_time - input->first_time;
+    return duration;
+}
