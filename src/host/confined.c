@@ -115,17 +115,17 @@ static int walk_step(struct walk *walk, const char *name)
     return 0;
 }
 
-int confined_open_by_walking(int root, const char *path)
+int confined_locate_by_walking(int root, const char *path)
 {
     CLEANUP(walk_free) struct walk walk = {.root = root, .path = xstrdup(path)};
     walk.rest = walk.path;
     while (walk.rest)
         if (walk_step(&walk, strsep(&walk.rest, "/")) < 0)
             return -1;
-    return confined_reopen(walk_position(&walk));
+    return fcntl(walk_position(&walk), F_DUPFD_CLOEXEC, 0);
 }
 
-int confined_open(int root, const char *path)
+int confined_locate(int root, const char *path)
 {
     struct open_how how = {
         .flags = O_PATH | O_CLOEXEC,
@@ -133,15 +133,21 @@ int confined_open(int root, const char *path)
     };
     /* EAGAIN: a rename or a mount anywhere on the machine raced with a "..". */
     for (int tries = 0; tries < MAX_RETRIES; tries++) {
-        AUTO_CLOSE int located = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+        int located = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
         if (located >= 0)
-            return confined_reopen(located);
+            return located;
         if (errno == ENOSYS || errno == EPERM) /* old seccomp profiles answer EPERM */
             break;
         if (errno != EAGAIN)
             return -1;
     }
-    return confined_open_by_walking(root, path);
+    return confined_locate_by_walking(root, path);
+}
+
+int confined_open(int root, const char *path)
+{
+    AUTO_CLOSE int located = confined_locate(root, path);
+    return located < 0 ? -1 : confined_reopen(located);
 }
 
 int confined_open_root(int pid)

@@ -17,8 +17,10 @@ int confined_open_root(int pid) MUST_CHECK;
 int confined_open(int root, const char *path) MUST_CHECK;
 /* The same in the root of a living task. */
 int confined_open_in_task(int pid, const char *path) MUST_CHECK;
-/* What confined_open() does where there is no openat2(), before Linux 5.6. */
-int confined_open_by_walking(int root, const char *path) MUST_CHECK;
+/* An O_PATH descriptor of whatever is at the path, a folder for one. */
+int confined_locate(int root, const char *path) MUST_CHECK;
+/* What that does where there is no openat2(), before Linux 5.6. */
+int confined_locate_by_walking(int root, const char *path) MUST_CHECK;
 
 /* The same care about what the file is, for a path that may lead anywhere on the host. */
 int confined_open_host(const char *path) MUST_CHECK;

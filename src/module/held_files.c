@@ -308,7 +308,18 @@ void held_files_sweep(struct held_files *files, uint64_t now)
 
 int held_files_open_beside(struct held_files *files, const struct held_file *file, const char *path)
 {
-    int descriptor = task_roots_open(files->roots, file->latest_pid, ROOT_LIVING, path);
-    return descriptor >= 0 ? descriptor
-                           : task_roots_open(files->roots, file->latest_pid, ROOT_REMEMBERED, path);
+    int32_t pid = file->latest_pid;
+    struct held_file other = {.copy = -1, .facts.path = path};
+    other.original = task_roots_open(files->roots, pid, ROOT_LIVING, path);
+    if (other.original < 0)
+        other.original = task_roots_open(files->roots, pid, ROOT_REMEMBERED, path);
+    if (other.original < 0 || !file_marks_read(other.original, "", &other.marks))
+        return other.original;
+
+    hold_harmlessly(files, &other, task_roots_observe(files->roots, pid));
+    if (other.copy < 0)
+        return other.original;
+    files->copied_bytes -= other.marks.size; /* it is the caller's now */
+    cleanup_descriptor(&other.original);
+    return other.copy;
 }

@@ -7,6 +7,10 @@
 #include "symbol/stored_symbols.h"
 #include "symbol/symbolizer_kernel.h"
 
+enum {
+    RECORDER_DWARF_LIMIT = 24 << 20
+};
+
 struct symbolizer {
     const struct symbol_options *options;
     struct stored_symbols *stored;
@@ -85,6 +89,7 @@ static void *load_symbols(struct module *module, void *context)
         .symfs = options->symfs,
         .debug_directories = &options->debug_directories,
         .ask_debuginfod = !options->recording,
+        .dwarf_limit = options->recording ? RECORDER_DWARF_LIMIT : 0,
     };
     loaded->symbols = file_symbols_load(file, &search);
     if (!loaded->symbols && !loaded->why_not)

@@ -12,8 +12,13 @@
 
 #include "base/file.h"
 
-static int (*const openers[])(int root, const char *path) = {confined_open,
-                                                             confined_open_by_walking};
+static int open_by_walking(int root, const char *path)
+{
+    AUTO_CLOSE int located = confined_locate_by_walking(root, path);
+    return located < 0 ? -1 : confined_reopen(located);
+}
+
+static int (*const openers[])(int root, const char *path) = {confined_open, open_by_walking};
 
 static void write_file(const char *path, const char *text)
 {
