@@ -105,6 +105,7 @@ const struct frame *frame_names_add(struct frame_names *names, uint32_t id)
         .offset = place->offset + past_call,
         .function_start = resolution.function_start,
         .has_function_start = resolution.function_size > 0,
+        .unwound = place->flags & ADDRESS_UNWOUND,
         .why_unknown = advice.why,
         .cure = advice.cure,
         .function_count = (uint32_t)resolution.frame_count,

@@ -25,6 +25,7 @@ struct frame {
     uint64_t offset;
     uint64_t function_start;
     bool has_function_start;
+    bool unwound; /* from a stack that was stored raw */
     /* If the function has no name: a phrase, and a sentence or NULL. */
     const char *why_unknown;
     const char *cure;

@@ -1,0 +1,116 @@
+#include "cli/command.h"
+#include "cli/read_options.h"
+#include "view/script.h"
+
+enum script_format {
+    SCRIPT_TEXT,
+    SCRIPT_JSON,
+};
+
+struct script_settings {
+    struct read_options reading;
+    struct script_options script;
+    enum script_format format;
+    bool show_cgroups, show_namespaces, show_tasks, show_mmaps, show_switches, show_losses;
+    bool no_itrace;
+};
+
+static struct error *parse_fields(const char *text, void *field, UNUSED struct arena *storage)
+{
+    return field_choice_parse(text, field);
+}
+
+static const struct option_type option_fields = {.parse = parse_fields};
+
+#define SETTING(field) offsetof(struct script_settings, field)
+
+static const struct option_row output_rows[] = {
+    {'F', "fields", "[+-]FIELD,..", &option_fields, SETTING(script.fields),
+     "what to print: comm pid tid cpu time tod misc period event trace ip sym symoff dso srcline "
+     "addr, and cgroup container pod image host namespaces id stream_id; + and - change the defaults"},
+    {0, "format", "text|json", OPTION_CHOICE("text", "json"), SETTING(format),
+     "perf's text (default), or one JSON object a line"},
+    {'G', "hide-call-graph", NULL, &option_flag, SETTING(script.hide_callchains),
+     "print the sampled address alone"},
+    {0, "max-stack", "N", &option_count, SETTING(script.max_stack), "print at most N frames"},
+    {0, "ns", NULL, &option_flag, SETTING(script.nanoseconds), "print times to the nanosecond"},
+    {0, "full-source-path", NULL, &option_flag, SETTING(script.full_source_paths),
+     "print srcline with the file's whole path"},
+    {0, "show-cgroup-events", NULL, &option_flag, SETTING(show_cgroups), "also print new cgroups"},
+    {0, "show-namespace-events", NULL, &option_flag, SETTING(show_namespaces),
+     "also print changes of namespace"},
+    {0, "show-task-events", NULL, &option_flag, SETTING(show_tasks),
+     "also print forks, names and exits"},
+    {0, "show-mmap-events", NULL, &option_flag, SETTING(show_mmaps), "also print mappings"},
+    {0, "show-switch-events", NULL, &option_flag, SETTING(show_switches),
+     "also print context switches"},
+    {0, "show-lost-events", NULL, &option_flag, SETTING(show_losses), "also print losses"},
+    {0, "no-itrace", NULL, &option_flag, SETTING(no_itrace), NULL},
+    {0},
+};
+
+static uint32_t record_types_shown(const struct script_settings *settings)
+{
+    const bool shown[] = {
+        [PERF_RECORD_CGROUP] = settings->show_cgroups,
+        [PERF_RECORD_NAMESPACES] = settings->show_namespaces,
+        [PERF_RECORD_COMM] = settings->show_tasks,
+        [PERF_RECORD_FORK] = settings->show_tasks,
+        [PERF_RECORD_EXIT] = settings->show_tasks,
+        [PERF_RECORD_MMAP] = settings->show_mmaps,
+        [PERF_RECORD_MMAP2] = settings->show_mmaps,
+        [PERF_RECORD_SWITCH] = settings->show_switches,
+        [PERF_RECORD_SWITCH_CPU_WIDE] = settings->show_switches,
+        [PERF_RECORD_LOST] = settings->show_losses,
+    };
+    uint32_t types = 0;
+    for (size_t type = 0; type < ARRAY_SIZE(shown); type++)
+        types |= (uint32_t)shown[type] << type;
+    return types;
+}
+
+static struct error *run_script(struct invocation *invocation)
+{
+    static const enum stream_inlines inlines[] = {
+        [TOGGLE_DEFAULT] = STREAM_INLINES_UNWOUND,
+        [TOGGLE_OFF] = STREAM_INLINES_NONE,
+        [TOGGLE_ON] = STREAM_INLINES_ALL,
+    };
+    struct script_settings *settings = invocation->settings;
+    settings->script.inlines = inlines[settings->reading.inlines];
+    settings->script.record_types = record_types_shown(settings);
+    struct stream_printer printer = settings->format == SCRIPT_JSON
+                                        ? script_json_printer(&settings->script)
+                                        : script_text_printer(&settings->script);
+    struct read_request request;
+    TRY(read_options_request(&settings->reading, &request));
+
+    struct output output;
+    output_open_paged(&output);
+    request.show_progress = !output.columns;
+    return output_close(&output, read_stream(&request, &printer, &output));
+}
+
+const struct command script_command = {
+    .name = "script",
+    .summary = "print every sample of a recording",
+    .synopsis = "[OPTIONS]",
+    .description = "Prints the samples in time order. The text is that of perf script, so tools "
+                   "that read the one read the other.",
+    .examples =
+        (const struct example[]){
+            {"cgperf script --container web", "Every sample of one container, with its stack."},
+            {"cgperf script -G -F +cgroup", "One line for each sample, with its cgroup."},
+            {"cgperf script --format json | jq -r .container | sort | uniq -c",
+             "Count the samples of each container."},
+            {0},
+        },
+    .groups =
+        (const struct option_group[]){
+            {"Output", output_rows, 0},
+            READ_OPTION_GROUPS(SETTING(reading)),
+            {0},
+        },
+    .settings_size = sizeof(struct script_settings),
+    .run = run_script,
+};
