@@ -1,6 +1,6 @@
+#include "view/script.h"
 #include "cli/command.h"
 #include "cli/read_options.h"
-#include "view/script.h"
 
 enum script_format {
     SCRIPT_TEXT,
@@ -27,7 +27,8 @@ static const struct option_type option_fields = {.parse = parse_fields};
 static const struct option_row output_rows[] = {
     {'F', "fields", "[+-]FIELD,..", &option_fields, SETTING(script.fields),
      "what to print: comm pid tid cpu time tod misc period event trace ip sym symoff dso srcline "
-     "addr, and cgroup container pod image host namespaces id stream_id; + and - change the defaults"},
+     "addr, and cgroup container pod image host namespaces id stream_id; + and - change the "
+     "defaults"},
     {0, "format", "text|json", OPTION_CHOICE("text", "json"), SETTING(format),
      "perf's text (default), or one JSON object a line"},
     {'G', "hide-call-graph", NULL, &option_flag, SETTING(script.hide_callchains),

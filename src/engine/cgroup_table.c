@@ -47,22 +47,11 @@ void cgroup_table_free(struct cgroup_table *table)
     id_map_free(&table->by_id);
 }
 
-void cgroup_put_pod(const struct cgroup *cgroup, struct buffer *out)
-{
-    const struct container *container = &cgroup->container;
-    if (!container->pod)
-        return;
-    if (container->pod_namespace) {
-        buffer_put_text(out, container->pod_namespace);
-        buffer_put_char(out, '/');
-    }
-    buffer_put_text(out, container->pod);
-}
-
 void cgroup_fill_labels(const struct cgroup *cgroup, struct labels *labels, struct buffer *scratch)
 {
     scratch->size = 0;
-    cgroup_put_pod(cgroup, scratch);
+    AUTO_FREE char *pod = container_pod_label(&cgroup->container);
+    buffer_put_text(scratch, pod ? pod : "");
     buffer_put_char(scratch, '\0');
     size_t stand_in = scratch->size;
     if (!cgroup->path)
@@ -70,7 +59,7 @@ void cgroup_fill_labels(const struct cgroup *cgroup, struct labels *labels, stru
     const char *texts = buffer_text(scratch);
 
     labels->cgroup = cgroup->path ? cgroup->path : texts + stand_in;
-    labels->pod = cgroup->container.pod ? texts : NULL;
+    labels->pod = pod ? texts : NULL;
     labels->container = cgroup->container.name;
     labels->container_id = cgroup->container.id;
     labels->runtime = cgroup->container.runtime;

@@ -25,9 +25,6 @@ void cgroup_table_set_path(struct cgroup_table *table, uint64_t id, const char *
 void cgroup_table_forget(struct cgroup_table *table, uint64_t id);
 void cgroup_table_free(struct cgroup_table *table);
 
-/* Appends NAMESPACE/NAME, or as much of it as is known. */
-void cgroup_put_pod(const struct cgroup *cgroup, struct buffer *out);
-
 /* Sets the labels that a cgroup gives. They borrow from it, and from `scratch` until its next use.
  */
 void cgroup_fill_labels(const struct cgroup *cgroup, struct labels *labels, struct buffer *scratch);

@@ -6,11 +6,14 @@
 
 static const char kernel_name[] = "[kernel.kallsyms]";
 
-static bool is_anonymous(const struct mmap_record *record)
+bool mmap_record_is_jit_code(const struct mmap_record *record)
 {
     static const char *const prefixes[] = {
-        "//anon", "[heap]", "[stack", "[anon:", "/dev/zero", "/anon_hugepage", "/SYSV",
+        "//anon",    "[heap]",         "[stack", "[anon:",
+        "/dev/zero", "/anon_hugepage", "/SYSV",  "/memfd:doublemapper", /* .NET */
     };
+    if (!(record->protection & PROT_EXEC))
+        return false;
     for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
         if (text_starts_with(record->path, prefixes[i]))
             return true;
@@ -21,12 +24,12 @@ static enum module_kind user_mapping_kind(const struct mmap_record *record)
 {
     if (!strcmp(record->path, "[vdso]"))
         return MODULE_VDSO;
-    return is_anonymous(record) && record->protection & PROT_EXEC ? MODULE_ANONYMOUS : MODULE_FILE;
+    return mmap_record_is_jit_code(record) ? MODULE_ANONYMOUS : MODULE_FILE;
 }
 
-static struct mapping mapping_of(struct session *session, const struct module_facts *facts)
+/* In a pipe, perf's build ids arrive as they are found. */
+static void add_new_build_ids(struct session *session)
 {
-    /* In a pipe, perf's build ids arrive as they are found. */
     while (session->build_ids_seen < session->features->build_ids.count) {
         const struct build_id_entry *entry =
             &session->features->build_ids.items[session->build_ids_seen++];
@@ -34,6 +37,11 @@ static struct mapping mapping_of(struct session *session, const struct module_fa
             module_table_add_build_id(session->modules, entry->path, &entry->id,
                                       entry->cpu_mode == PERF_RECORD_MISC_KERNEL);
     }
+}
+
+static struct mapping mapping_of(struct session *session, const struct module_facts *facts)
+{
+    add_new_build_ids(session);
     return (struct mapping){
         .start = facts->start,
         .end = facts->size > UINT64_MAX - facts->start ? UINT64_MAX : facts->start + facts->size,
@@ -57,9 +65,9 @@ static void map_in_kernel(struct session *session, struct module_facts *facts)
     task_table_map_kernel(session->tasks, &mapping);
 }
 
-void mappings_apply_mmap(struct session *session, const struct mmap_record *record, uint64_t time)
+static struct module_facts facts_of(const struct mmap_record *record, uint64_t time)
 {
-    struct module_facts facts = {
+    return (struct module_facts){
         .path = record->path,
         .major = record->major,
         .minor = record->minor,
@@ -72,6 +80,20 @@ void mappings_apply_mmap(struct session *session, const struct mmap_record *reco
         .size = record->size,
         .file_offset = record->file_offset,
     };
+}
+
+void mappings_foresee(struct session *session, const struct mmap_record *record)
+{
+    if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)
+        return;
+    struct module_facts facts = facts_of(record, 0);
+    add_new_build_ids(session);
+    module_table_foresee(session->modules, &facts);
+}
+
+void mappings_apply_mmap(struct session *session, const struct mmap_record *record, uint64_t time)
+{
+    struct module_facts facts = facts_of(record, time);
     unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
     if (mode == PERF_RECORD_MISC_KERNEL) {
         map_in_kernel(session, &facts);

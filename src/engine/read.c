@@ -22,30 +22,13 @@ struct reading {
     uint64_t catch_up_time;
 };
 
-static void preview_record(void *replay, const struct record *record)
+/* Someone may be watching a slow pipe, so its samples do not wait for a full batch. */
+static void after_round(struct reading *reading)
 {
-    replay_preview(replay, record);
-}
-
-static bool marks_our_recording(const struct record *record)
-{
-    struct extension extension;
-    return extension_decode(record, &extension) && extension.type == EXTENSION_RECORDER;
-}
-
-static void after_user_record(struct reading *reading, const struct record *record)
-{
-    if (!reading->replay->previewed && marks_our_recording(record) &&
-        reader_can_look_ahead(reading->reader)) {
-        replay_catch_up(reading->replay);
-        reader_look_ahead(reading->reader, preview_record, reading->replay);
-    }
-    /* Someone may be watching a slow pipe, so its samples do not wait for a full batch. */
-    if (record->type == RECORD_FINISHED_ROUND && !reader_size(reading->reader) &&
-        clock_now(CLOCK_MONOTONIC) >= reading->catch_up_time) {
-        replay_catch_up(reading->replay);
-        reading->catch_up_time = clock_now(CLOCK_MONOTONIC) + MAX_PIPE_DELAY;
-    }
+    if (reader_size(reading->reader) || clock_now(CLOCK_MONOTONIC) < reading->catch_up_time)
+        return;
+    replay_catch_up(reading->replay);
+    reading->catch_up_time = clock_now(CLOCK_MONOTONIC) + MAX_PIPE_DELAY;
 }
 
 static void pause_between_records(struct reading *reading)
@@ -68,8 +51,8 @@ static struct error *feed_records(struct reading *reading)
         if (!record.bytes)
             break;
         replay_feed(reading->replay, &record);
-        if (unlikely(record.type >= RECORD_FIRST_USER_TYPE))
-            after_user_record(reading, &record);
+        if (unlikely(record.type == RECORD_FINISHED_ROUND))
+            after_round(reading);
         if (unlikely(count % RECORDS_BETWEEN_PAUSES == 0))
             pause_between_records(reading);
     }
@@ -80,9 +63,13 @@ static struct error *read_recording(struct replay_options options, const char *p
 {
     AUTO(reader) *reader = NULL;
     TRY(reader_open(path, &reader));
-    options.name = strcmp(path, "-") ? path : "standard input";
+    options.reader = reader;
+    options.name = reader_name(reader);
     options.events = reader_events(reader);
     options.features = reader_features(reader);
+    if (options.features->is_stat)
+        return error_cure(error_new("%s has counts, not samples", options.name),
+                          "Read it with 'cgperf stat report'.");
 
     struct reading reading = {
         .reader = reader,
@@ -93,9 +80,6 @@ static struct error *read_recording(struct replay_options options, const char *p
     *stopped = reading.replay->stopped;
     error = error_first(error, replay_finish(reading.replay));
     progress_end(&reading.progress);
-    if (!error && options.features->is_stat)
-        return error_cure(error_new("%s has counts, not samples", options.name),
-                          "Read it with 'cgperf stat report'.");
     return error;
 }
 

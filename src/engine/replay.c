@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "engine/mappings.h"
 
 static void work_on_batch(void *context, unsigned worker, struct batch *batch)
 {
@@ -20,15 +21,36 @@ static void retire_batch(void *context, struct batch *batch)
         replay->stopped = true;
 }
 
+/* Names that came late serve earlier samples too. */
+static void preview_record(void *context, const struct record *record)
+{
+    struct replay *replay = context;
+    if (likely(record->type == PERF_RECORD_SAMPLE))
+        return;
+    struct extension extension;
+    struct mmap_record map;
+    if (record->type == PERF_RECORD_CGROUP)
+        session_apply(replay->session, record, 0);
+    else if (record->type == PERF_RECORD_MMAP2 && mmap_record_decode(record, &map))
+        mappings_foresee(replay->session, &map);
+    else if (extension_decode(record, &extension) && extension.type != EXTENSION_MAPPING)
+        session_apply_extension(replay->session, &extension);
+}
+
 static void open_session(struct replay *replay, bool ours)
 {
     const struct replay_options *options = &replay->options;
-    if (!replay->session)
-        replay->session =
-            session_new(options->events, options->features, options->request->symbols, ours);
+    if (likely(replay->session))
+        return;
+    replay->session =
+        session_new(options->events, options->features, options->request->symbols, ours);
+    if (options->reader && reader_can_look_ahead(options->reader) &&
+        (ours || options->features->build_ids.count)) {
+        reader_look_ahead(options->reader, preview_record, replay);
+        replay->previewed = true;
+    }
 }
 
-/* Put off until the first item, since a pipe describes its events as it goes. */
 static bool open_pipeline(struct replay *replay)
 {
     if (likely(replay->pipeline) || replay->stopped)
@@ -252,16 +274,6 @@ struct replay *replay_new(const struct replay_options *options)
     replay->order = (struct order){.deliver = deliver_record, .context = replay};
     replay->deferred = (struct deferred){.deliver = deliver_sample, .context = replay};
     return replay;
-}
-
-void replay_preview(struct replay *replay, const struct record *record)
-{
-    struct extension extension;
-    replay->previewed = true;
-    if (record->type == PERF_RECORD_CGROUP)
-        session_apply(replay->session, record, 0);
-    else if (extension_decode(record, &extension) && extension.type != EXTENSION_MAPPING)
-        session_apply_extension(replay->session, &extension);
 }
 
 static void feed_extension(struct replay *replay, const struct extension *extension)

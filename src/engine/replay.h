@@ -11,10 +11,12 @@
 #include "engine/filter.h"
 #include "engine/losses.h"
 #include "engine/read.h"
+#include "format/reader.h"
 
 /* All of it outlives the replay. */
 struct replay_options {
-    const char *name; /* for messages */
+    const char *name;      /* for messages */
+    struct reader *reader; /* to look ahead in; NULL for a live source */
     const struct event_list *events;
     const struct features *features;
     const struct read_request *request;
@@ -48,12 +50,6 @@ struct replay *replay_new(const struct replay_options *options) NEVER_NULL;
 
 /* In file order. */
 void replay_feed(struct replay *replay, const struct record *record);
-
-/*
- * For a source that can look ahead. After our first record has been fed, pass every record of the
- * recording here, so that names that came late serve earlier samples.
- */
-void replay_preview(struct replay *replay, const struct record *record);
 
 /* Lets the consumer catch up with all that is certain to be in order. */
 void replay_catch_up(struct replay *replay);

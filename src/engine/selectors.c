@@ -54,7 +54,7 @@ MATCHER(matches_container)
     const char *const *wanted = value;
     struct container_choice *choice =
         &context->containers.items[wanted - context->selection->containers.items];
-    if (text_equal(container->name, *wanted))
+    if (container_matches_exactly(container, *wanted))
         return choice->is_name = true;
     if (choice->is_name || !container_matches(container, *wanted))
         return false;
@@ -79,8 +79,9 @@ MATCHER(matches_pod)
 
 DESCRIBER(describe_pod)
 {
-    if (candidate->cgroup)
-        cgroup_put_pod(candidate->cgroup, out);
+    AUTO_FREE char *pod =
+        candidate->cgroup ? container_pod_label(&candidate->cgroup->container) : NULL;
+    put_if_known(out, pod);
 }
 
 MATCHER(matches_namespace)
@@ -266,7 +267,7 @@ struct error *selector_context_begin(struct selector_context *context,
         id_map_for_each(slot, &session->cgroups.by_id) {
             const struct cgroup *cgroup = slot->item;
             context->containers.items[i].is_name |=
-                text_equal(cgroup->container.name, selection->containers.items[i]);
+                container_matches_exactly(&cgroup->container, selection->containers.items[i]);
         }
 
     context->first_time = session->features->first_sample_time;

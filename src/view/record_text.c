@@ -40,13 +40,13 @@ static void put_mmap(struct buffer *out, const struct record *record)
     struct mmap_record map;
     if (!mmap_record_decode(record, &map))
         return;
-    buffer_printf(out, " %d/%d: [%#" PRIx64 "(%#" PRIx64 ") @ %#" PRIx64, map.pid, map.tid, map.start,
-                  map.size, map.file_offset);
+    buffer_printf(out, " %d/%d: [%#" PRIx64 "(%#" PRIx64 ") @ %#" PRIx64, map.pid, map.tid,
+                  map.start, map.size, map.file_offset);
     if (map.is_mmap2) {
         put_file_identity(out, &map);
         buffer_printf(out, "]: %c%c%c%c ", map.protection & PROT_READ ? 'r' : '-',
-                      map.protection & PROT_WRITE ? 'w' : '-', map.protection & PROT_EXEC ? 'x' : '-',
-                      map.flags & MAP_SHARED ? 's' : 'p');
+                      map.protection & PROT_WRITE ? 'w' : '-',
+                      map.protection & PROT_EXEC ? 'x' : '-', map.flags & MAP_SHARED ? 's' : 'p');
     } else {
         buffer_printf(out, "]: %c ", map.protection & PROT_EXEC ? 'x' : 'r');
     }
@@ -67,11 +67,13 @@ static void put_namespaces(struct buffer *out, const struct record *record)
     struct namespaces_record held;
     if (!namespaces_record_decode(record, &held))
         return;
-    buffer_printf(out, " %d/%d - nr_namespaces: %" PRIu64 "\n\t\t[", held.pid, held.tid, held.count);
+    buffer_printf(out, " %d/%d - nr_namespaces: %" PRIu64 "\n\t\t[", held.pid, held.tid,
+                  held.count);
     for (enum namespace_type type = 0; type < MIN(held.count, NAMESPACE_TYPE_COUNT); type++) {
         struct namespace_id id = held.namespaces.of[type];
         buffer_printf(out, "%s%s%u/%s: %" PRIu64 "/%#" PRIx64, type ? ", " : "",
-                      type == 4 ? "\n\t\t " : "", type, namespace_type_name(type), id.device, id.inode);
+                      type == 4 ? "\n\t\t " : "", type, namespace_type_name(type), id.device,
+                      id.inode);
     }
     buffer_put_char(out, ']');
 }

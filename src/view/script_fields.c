@@ -93,14 +93,14 @@ struct error *field_choice_parse(const char *text, struct field_choice *choice)
     }
     if (!text[strspn(text, ", ")])
         return error_usage("the list of fields is empty");
-    for (size_t class = 0; class < EVENT_CLASS_COUNT; class++)
+    for (size_t class = 0; class < EVENT_CLASS_COUNT; class ++)
         TRY(parse_fields(text, &choice->of[class]));
     return NULL;
 }
 
 bool field_choice_names(const struct field_choice *choice, field_set fields)
 {
-    for (size_t class = 0; class < EVENT_CLASS_COUNT; class++)
+    for (size_t class = 0; class < EVENT_CLASS_COUNT; class ++)
         if (choice->of[class].added & fields)
             return true;
     return false;

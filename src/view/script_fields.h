@@ -72,8 +72,8 @@ struct error *field_choice_parse(const char *text, struct field_choice *choice) 
 bool field_choice_names(const struct field_choice *choice, field_set fields);
 
 /* Fails if a field was asked for by name, and no event has it. */
-struct error *field_choice_check(const struct field_choice *choice,
-                                 const struct event_list *events) MUST_CHECK;
+struct error *field_choice_check(const struct field_choice *choice, const struct event_list *events)
+    MUST_CHECK;
 
 field_set field_choice_for_event(const struct field_choice *choice, const struct event *event,
                                  bool callchains_shown);

@@ -14,9 +14,9 @@ static const char *name_at(const char *const *names, size_t count, uint64_t inde
 
 static void put_register_name(unsigned number, const char *arch, struct buffer *out)
 {
-    static const char *const x86[] = {"AX", "BX", "CX", "DX", "SI", "DI", "BP", "SP", "IP", "FLAGS",
-                                      "CS", "SS", "DS", "ES", "FS", "GS", "R8", "R9", "R10", "R11",
-                                      "R12", "R13", "R14", "R15"};
+    static const char *const x86[] = {"AX", "BX",    "CX",  "DX",  "SI",  "DI",  "BP",  "SP",
+                                      "IP", "FLAGS", "CS",  "SS",  "DS",  "ES",  "FS",  "GS",
+                                      "R8", "R9",    "R10", "R11", "R12", "R13", "R14", "R15"};
     static const char *const arm64_last[] = {"lr", "sp", "pc"};
     size_t start = out->size;
     if (text_equal(arch, "aarch64") && number < 30)
@@ -59,9 +59,9 @@ static void put_branch_end(const struct stream_sample *sample, uint64_t address,
 
 static void put_branch_flags(uint64_t flags, struct buffer *out)
 {
-    static const char *const types[] = {NULL, "COND", "UNCOND", "IND", "CALL", "IND_CALL", "RET",
-                                        "SYSCALL", "SYSRET", "COND_CALL", "COND_RET", "ERET", "IRQ",
-                                        "SERROR", "NO_TX"};
+    static const char *const types[] = {NULL,       "COND", "UNCOND",  "IND",    "CALL",
+                                        "IND_CALL", "RET",  "SYSCALL", "SYSRET", "COND_CALL",
+                                        "COND_RET", "ERET", "IRQ",     "SERROR", "NO_TX"};
     const char *prediction = flags & 2 ? "P" : flags & 1 ? "M" : "-";
     buffer_printf(out, "%s/%s/%s/%u/%s ", prediction, flags & 4 ? "X" : "-", flags & 8 ? "A" : "-",
                   (unsigned)(flags >> 4 & 0xffff), NAME_AT(types, flags >> 20 & 0xf));
@@ -90,7 +90,8 @@ static size_t put_alternatives(uint64_t bits, const char *const *names, size_t c
     return put;
 }
 
-#define PUT_ALTERNATIVES(bits, names, out) put_alternatives((bits), (names), ARRAY_SIZE(names), (out))
+#define PUT_ALTERNATIVES(bits, names, out) \
+    put_alternatives((bits), (names), ARRAY_SIZE(names), (out))
 
 static void put_outcome(uint64_t bits, size_t names_put, struct buffer *out)
 {
@@ -100,11 +101,22 @@ static void put_outcome(uint64_t bits, size_t names_put, struct buffer *out)
 
 static void put_memory_level(union perf_mem_data_src source, struct buffer *out)
 {
-    static const char *const by_bit[] = {
-        "N/A", NULL, NULL, "L1", "LFB", "L2", "L3", "Local RAM", "Remote RAM (1 hop)",
-        "Remote RAM (2 hops)", "Remote Cache (1 hop)", "Remote Cache (2 hops)", "I/O", "Uncached"};
-    static const char *const by_number[] = {NULL, "L1", "L2", "L3", "L4", [9] = "CXL", "I/O",
-                                            "Any cache", "LFB", "RAM", "PMEM", "N/A"};
+    static const char *const by_bit[] = {"N/A",
+                                         NULL,
+                                         NULL,
+                                         "L1",
+                                         "LFB",
+                                         "L2",
+                                         "L3",
+                                         "Local RAM",
+                                         "Remote RAM (1 hop)",
+                                         "Remote RAM (2 hops)",
+                                         "Remote Cache (1 hop)",
+                                         "Remote Cache (2 hops)",
+                                         "I/O",
+                                         "Uncached"};
+    static const char *const by_number[] = {NULL,  "L1",        "L2",  "L3",  "L4",   [9] = "CXL",
+                                            "I/O", "Any cache", "LFB", "RAM", "PMEM", "N/A"};
     buffer_printf(out, "|LVL %s", source.mem_remote ? "Remote " : "");
     size_t put = PUT_ALTERNATIVES(source.mem_lvl, by_bit, out);
     if (source.mem_lvl_num)
@@ -121,7 +133,8 @@ void script_put_data_source(uint64_t value, struct buffer *out)
 
     buffer_put_hex(out, value, 16);
     buffer_printf(out, " |OP %s",
-                  source.mem_op ? NAME_AT(operations, (unsigned)__builtin_ctz(source.mem_op)) : "No");
+                  source.mem_op ? NAME_AT(operations, (unsigned)__builtin_ctz(source.mem_op))
+                                : "No");
     put_memory_level(source, out);
     buffer_put_text(out, "|SNP ");
     put_outcome(0, PUT_ALTERNATIVES(source.mem_snoop | source.mem_snoopx << 5, snoops, out), out);

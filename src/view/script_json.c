@@ -27,7 +27,7 @@ static void *printer_new(void *settings, UNUSED const struct event_list *events,
     struct json_printer *printer = NEW(struct json_printer);
     printer->options = options;
     printer->lines = field_choice_names(&options->fields, FIELD(SRCLINE));
-    printer->tracepoints = tracepoint_printer_new(features);
+    printer->tracepoints = features->tracing_data.size ? tracepoint_printer_new(features) : NULL;
     return printer;
 }
 
@@ -189,7 +189,8 @@ struct stream_printer script_json_printer(struct script_options *options)
         .settings = options,
         .stacks = !options->hide_callchains,
         .lines = field_choice_names(&options->fields, FIELD(SRCLINE)),
-        .inlines = options->inlines == STREAM_INLINES_ALL ? STREAM_INLINES_ALL : STREAM_INLINES_NONE,
+        .inlines =
+            options->inlines == STREAM_INLINES_ALL ? STREAM_INLINES_ALL : STREAM_INLINES_NONE,
         .record_types = options->record_types,
         .check = check_nothing,
         .begin = printer_new,

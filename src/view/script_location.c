@@ -39,7 +39,8 @@ static void put_source_line(const struct location_writer *writer, const struct f
     }
 }
 
-/* `source` gives the line. It is that of an inlined function, if those have no lines of their own. */
+/* `source` gives the line. It is that of an inlined function, if those have no lines of their own.
+ */
 static void put_description(const struct location_writer *writer, const struct frame *frame,
                             const struct frame_function *function,
                             const struct frame_function *source, struct buffer *out)
@@ -71,7 +72,8 @@ static struct text_run make_callchain_text(struct location_writer *writer,
                                            const struct frame *frame)
 {
     enum stream_inlines inlines = writer->options->inlines;
-    bool expand = inlines == STREAM_INLINES_ALL || (inlines == STREAM_INLINES_UNWOUND && frame->unwound);
+    bool expand =
+        inlines == STREAM_INLINES_ALL || (inlines == STREAM_INLINES_UNWOUND && frame->unwound);
     for (uint32_t i = expand ? 0 : frame->function_count - 1; i < frame->function_count; i++) {
         buffer_put_char(&writer->scratch, '\t');
         buffer_put_hex(&writer->scratch, frame->offset, 16);

@@ -9,8 +9,8 @@
 #include "view/script_location.h"
 #include "view/tracepoint.h"
 
-#define OUR_FIELDS                                                                         \
-    (FIELD(HOST) | FIELD(CGROUP) | FIELD(CONTAINER) | FIELD(POD) | FIELD(IMAGE) |          \
+#define OUR_FIELDS                                                                \
+    (FIELD(HOST) | FIELD(CGROUP) | FIELD(CONTAINER) | FIELD(POD) | FIELD(IMAGE) | \
      FIELD(NAMESPACES) | FIELD(ID) | FIELD(STREAM_ID))
 #define BRANCH_FIELDS (FIELD(BRSTACK) | FIELD(BRSTACKSYM) | FIELD(BRSTACKOFF))
 
@@ -42,7 +42,7 @@ static void *printer_new(void *settings, const struct event_list *events,
     *printer = (struct text_printer){
         .options = settings,
         .features = features,
-        .tracepoints = tracepoint_printer_new(features),
+        .tracepoints = features->tracing_data.size ? tracepoint_printer_new(features) : NULL,
     };
     vector_for_each(event, &events->events)
         printer->name_width = MAX(printer->name_width, (int)strlen((*event)->name));
@@ -101,7 +101,8 @@ static void put_misc(uint32_t type, uint16_t misc, struct buffer *out)
     size_t start = out->size;
     buffer_put_text(out, modes[misc & PERF_RECORD_MISC_CPUMODE_MASK]);
     bool is_switch = type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE;
-    if ((type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2) && misc & PERF_RECORD_MISC_MMAP_DATA)
+    if ((type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2) &&
+        misc & PERF_RECORD_MISC_MMAP_DATA)
         buffer_put_char(out, 'M');
     else if (type == PERF_RECORD_COMM && misc & PERF_RECORD_MISC_COMM_EXEC)
         buffer_put_char(out, 'E');
@@ -125,7 +126,8 @@ static void put_time_of_day(const struct text_printer *printer, uint64_t time, s
     time += features->wall_clock_time - features->sample_clock_time;
     struct tm local;
     char text[64];
-    if (features->wall_clock_time && localtime_r(&(time_t){(time_t)(time / NS_PER_SECOND)}, &local) &&
+    if (features->wall_clock_time &&
+        localtime_r(&(time_t){(time_t)(time / NS_PER_SECOND)}, &local) &&
         strftime(text, sizeof(text), "%F %T", &local)) {
         buffer_put_text(out, text);
         put_fraction(printer, time, out);
@@ -225,10 +227,10 @@ static void put_data_address(field_set fields, const struct stream_sample *sampl
 {
     const struct perf_event_attr *attr = &sample->event->attr;
     buffer_put_hex(out, sample->sample->address, 16);
-    bool is_fault = attr->type == PERF_TYPE_SOFTWARE &&
-                    (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
-                     attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
-                     attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+    bool is_fault =
+        attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
+                                             attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+                                             attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
     if (!is_fault)
         return;
     const struct frame *frame = sample->locate(sample, sample->sample->address).frame;
