@@ -88,7 +88,7 @@ static struct error *read_recordings(const struct read_request *request, struct 
     AUTO(filter) *filter = filter_new(request->selection);
     struct replay_options options = {.request = request, .filter = filter, .consumer = consumer};
     vector_for_each(path, request->paths) {
-        bool stopped;
+        bool stopped = false;
         TRY(read_recording(options, *path, &stopped));
         if (stopped)
             return NULL;
