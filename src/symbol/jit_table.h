@@ -2,16 +2,11 @@
 #pragma once
 
 #include "base/namespace.h"
+#include "module/jit_problem.h"
 #include "module/unknown.h"
+#include "symbol/jit_code.h"
 
 struct jit_table;
-
-/* It lasts as long as the table. */
-struct jit_function {
-    uint64_t start;
-    uint64_t size;
-    const char *name;
-};
 
 struct jit_query {
     int32_t pid;
@@ -31,8 +26,29 @@ struct jit_table_options {
 struct jit_table *jit_table_new(const struct jit_table_options *options) MUST_CHECK;
 void jit_table_free(struct jit_table *table);
 
-/* NULL unless it is certain what was at the address then. */
+/* NULL unless it is certain what was at the address then. It lasts as long as the table. */
 const struct jit_function *jit_table_find(struct jit_table *table, const struct jit_query *query);
 
 /* Why that gave NULL, and which flag of the runtime would help. */
 struct unknown_advice jit_table_advice(struct jit_table *table, const struct jit_query *query);
+
+/* The rest add what a recording stores, while no other thread uses the table. */
+
+/* Recordings store these numbers. The first that knows an address counts. */
+enum jit_source {
+    JIT_SOURCE_JITDUMP = 0,
+    JIT_SOURCE_PERF_MAP = 1,
+    JIT_SOURCE_COUNT,
+};
+
+struct jit_process_facts {
+    int32_t parent_pid; /* whose code it inherited, or 0 */
+    enum jit_problem problem;
+    const char *runtime;
+};
+
+/* A process is a pid, and the time since which it ran the program. */
+void jit_table_describe(struct jit_table *table, int32_t pid, uint64_t since,
+                        const struct jit_process_facts *facts);
+bool jit_table_add(struct jit_table *table, int32_t pid, uint64_t since, enum jit_source source,
+                   const struct jit_claim *claim) MUST_CHECK;

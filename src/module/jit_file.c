@@ -1,0 +1,293 @@
+#include "module/jit_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "host/confined.h"
+
+enum {
+    MARK_SPAN = 1024,
+    MAX_FROZEN_COPY = 2 << 20,
+    MAX_PROC_FILE = 1 << 20,
+    STAT_FIELDS_BEFORE_START = 20, /* after the comm */
+};
+
+struct jit_file {
+    struct jit_writer writer;
+    int folder;
+    char *name;
+    int descriptor; /* -1 until the file appears */
+    ino_t inode;
+    enum jit_problem problem;
+
+    struct jit_file_mark stale; /* the end of what was there before the writer started */
+    uint64_t stale_time;
+
+    bool frozen;
+    struct jit_file_mark frozen_end;
+    int frozen_copy;
+};
+
+static char *read_proc_file(int pid, const char *name)
+{
+    AUTO_FREE char *path = xasprintf("/proc/%d/%s", pid, name);
+    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    CLEANUP(buffer_free) struct buffer text = {0};
+    if (descriptor < 0 || read_fully(descriptor, MAX_PROC_FILE, &text))
+        return NULL;
+    return buffer_take_text(&text);
+}
+
+/* The last number of a line of /proc/PID/status. */
+static unsigned long status_number(const char *status, const char *key, unsigned long fallback)
+{
+    const char *line = strstr(status, key);
+    if (!line)
+        return fallback;
+    const char *tab = memrchr(line, '\t', (size_t)(strchrnul(line + 1, '\n') - line));
+    return tab ? strtoul(tab, NULL, 10) : fallback;
+}
+
+bool jit_writer_read(int pid, struct jit_writer *writer)
+{
+    AUTO_FREE char *status = read_proc_file(pid, "status");
+    AUTO_FREE char *stat = read_proc_file(pid, "stat");
+    const char *field = status && stat ? strrchr(stat, ')') : NULL;
+    for (int i = 0; field && i < STAT_FIELDS_BEFORE_START; i++)
+        field = strchr(field + 1, ' ');
+    if (!field)
+        return false;
+
+    uint64_t ticks = strtoull(field, NULL, 10);
+    uint64_t since_boot = ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+    uint64_t now = clock_now(CLOCK_MONOTONIC), age = clock_now(CLOCK_BOOTTIME) - since_boot;
+    *writer = (struct jit_writer){
+        .pid = pid,
+        .inner_pid = (int)status_number(status, "\nNSpid:", (unsigned long)pid),
+        .user = (uid_t)status_number(status, "\nUid:", 0),
+        .thread_count = (int)status_number(status, "\nThreads:", 1),
+        .start_ticks = ticks,
+        .started = now - MIN(age, now),
+    };
+    return true;
+}
+
+static bool writer_read_again(const struct jit_writer *writer, struct jit_writer *now)
+{
+    return jit_writer_read(writer->pid, now) && now->start_ticks == writer->start_ticks;
+}
+
+int jit_writer_count_threads(const struct jit_writer *writer)
+{
+    struct jit_writer now;
+    return writer_read_again(writer, &now) ? now.thread_count : 0;
+}
+
+struct jit_file_mark jit_file_mark_at(int descriptor, uint64_t offset)
+{
+    char ends[2 * MARK_SPAN];
+    size_t span = MIN(offset, (uint64_t)MARK_SPAN);
+    bool whole = pread(descriptor, ends, span, 0) == (ssize_t)span &&
+                 pread(descriptor, ends + span, span, (off_t)(offset - span)) == (ssize_t)span;
+    return (struct jit_file_mark){offset, whole ? hash_bytes(ends, 2 * span) : 0};
+}
+
+bool jit_file_mark_holds(int descriptor, struct jit_file_mark mark)
+{
+    return !mark.offset || jit_file_mark_at(descriptor, mark.offset).hash == mark.hash;
+}
+
+static int locate_folder(int pid, const char *path)
+{
+    AUTO_CLOSE int root = confined_open_root(pid);
+    if (root < 0)
+        return -1;
+    int folder = confined_locate(root, path);
+    if (folder < 0)
+        return -1;
+    /* Where the mount is one of ours, a private copy of it lets the original be unmounted. */
+    int copy = open_tree(folder, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+    if (copy < 0)
+        return folder;
+    close(folder);
+    return copy;
+}
+
+static uint64_t modification_time(const struct stat *status)
+{
+    return (uint64_t)status->st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status->st_mtim.tv_nsec;
+}
+
+static bool is_older_than(const struct stat *status, uint64_t monotonic_time)
+{
+    /* File times come from a coarse clock, and some file systems keep whole seconds. */
+    uint64_t slack = status->st_mtim.tv_nsec ? 10 * NS_PER_MS : NS_PER_SECOND;
+    uint64_t age = clock_now(CLOCK_MONOTONIC) - monotonic_time;
+    return modification_time(status) + slack < clock_now(CLOCK_REALTIME) - age;
+}
+
+/* Anybody can leave a file in a shared /tmp. */
+static bool is_writers_own(const struct jit_file *file, const struct stat *status)
+{
+    struct stat folder;
+    struct jit_writer now;
+    return status->st_uid == file->writer.user || status->st_uid == 0 ||
+           (fstat(file->folder, &folder) == 0 && status->st_uid == folder.st_uid) ||
+           (writer_read_again(&file->writer, &now) && status->st_uid == now.user);
+}
+
+static enum jit_problem problem_of_errno(int errnum)
+{
+    if (errnum == ENOENT)
+        return JIT_PROBLEM_NO_FILE;
+    return errnum == ENXIO ? JIT_PROBLEM_NOT_REGULAR : JIT_PROBLEM_UNREADABLE;
+}
+
+/* Opens what is at the path now, unless it is open already. A link is not a regular file. */
+static enum jit_problem open_current(struct jit_file *file)
+{
+    struct stat status;
+    AUTO_CLOSE int located = openat(file->folder, file->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (located < 0 || fstat(located, &status) < 0)
+        return problem_of_errno(errno);
+    if (file->descriptor >= 0 && status.st_ino == file->inode)
+        return JIT_PROBLEM_NONE;
+    AUTO_CLOSE int descriptor = confined_reopen(located);
+    if (descriptor < 0)
+        return problem_of_errno(errno);
+    if (!is_writers_own(file, &status))
+        return JIT_PROBLEM_OTHER_OWNER;
+
+    cleanup_descriptor(&file->descriptor);
+    file->descriptor = take_descriptor(&descriptor);
+    file->inode = status.st_ino;
+    bool stale = is_older_than(&status, file->writer.started);
+    file->stale = jit_file_mark_at(file->descriptor, stale ? (uint64_t)status.st_size : 0);
+    file->stale_time = modification_time(&status);
+    return JIT_PROBLEM_NONE;
+}
+
+/* A file that is open stays in use when its name goes. */
+static void refresh(struct jit_file *file)
+{
+    enum jit_problem problem = open_current(file);
+    if (file->descriptor >= 0)
+        file->problem = JIT_PROBLEM_NONE;
+    else if (problem != JIT_PROBLEM_NO_FILE || file->problem == JIT_PROBLEM_NONE)
+        file->problem = problem;
+}
+
+struct jit_file *jit_file_hold(const struct jit_writer *writer, const char *path)
+{
+    const char *name = path_basename(path);
+    AUTO_FREE char *folder_path = xstrndup(path, (size_t)(name - path));
+    int folder = locate_folder(writer->pid, folder_path);
+    if (folder < 0)
+        return NULL;
+    struct jit_file *file = NEW(struct jit_file);
+    *file = (struct jit_file){*writer, folder, xstrdup(name), .descriptor = -1, .frozen_copy = -1};
+    refresh(file);
+    return file;
+}
+
+struct jit_file *jit_file_hold_perf_map(const struct jit_writer *writer)
+{
+    AUTO_FREE char *path = xasprintf("/tmp/perf-%d.map", writer->inner_pid);
+    return jit_file_hold(writer, path);
+}
+
+void jit_file_release(struct jit_file *file)
+{
+    if (!file)
+        return;
+    cleanup_descriptor(&file->folder);
+    cleanup_descriptor(&file->descriptor);
+    cleanup_descriptor(&file->frozen_copy);
+    free(file->name);
+    free(file);
+}
+
+static struct jit_file_view view_of_problem(enum jit_problem problem)
+{
+    return (struct jit_file_view){.descriptor = -1, .problem = problem};
+}
+
+/* Python appends to a map that it finds; other runtimes begin again. */
+static uint64_t measure(struct jit_file *file)
+{
+    struct stat status;
+    if (fstat(file->descriptor, &status) < 0)
+        return 0;
+    uint64_t size = (uint64_t)status.st_size;
+    if (file->stale.offset && modification_time(&status) != file->stale_time &&
+        (size <= file->stale.offset || !jit_file_mark_holds(file->descriptor, file->stale)))
+        file->stale.offset = 0;
+    return size;
+}
+
+struct jit_file_view jit_file_view(struct jit_file *file)
+{
+    if (!file)
+        return view_of_problem(JIT_PROBLEM_OUT_OF_REACH);
+    if (!file->frozen)
+        refresh(file);
+    if (file->descriptor < 0)
+        return view_of_problem(file->problem);
+
+    uint64_t size = file->frozen ? file->frozen_end.offset : measure(file);
+    int descriptor = file->frozen_copy >= 0 ? file->frozen_copy : file->descriptor;
+    if (size && size == file->stale.offset)
+        return view_of_problem(JIT_PROBLEM_STALE);
+    if (file->frozen && !jit_file_mark_holds(descriptor, file->frozen_end))
+        return view_of_problem(JIT_PROBLEM_UNPROVEN);
+    descriptor = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    if (descriptor < 0)
+        return view_of_problem(JIT_PROBLEM_UNREADABLE);
+    return (struct jit_file_view){descriptor, JIT_PROBLEM_NONE, file->stale.offset, size};
+}
+
+struct jit_file_view jit_file_view_of_path(const char *path)
+{
+    struct stat status;
+    AUTO_CLOSE int located = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (located < 0 || fstat(located, &status) < 0)
+        return view_of_problem(problem_of_errno(errno));
+    int descriptor = confined_reopen(located);
+    if (descriptor < 0)
+        return view_of_problem(problem_of_errno(errno));
+    return (struct jit_file_view){descriptor, .size = (uint64_t)status.st_size};
+}
+
+void jit_file_freeze(struct jit_file *file)
+{
+    if (!file || file->frozen)
+        return;
+    refresh(file);
+    file->frozen = true;
+    if (file->descriptor < 0)
+        return;
+    uint64_t size = measure(file);
+    file->frozen_end = jit_file_mark_at(file->descriptor, size);
+    if (size > MAX_FROZEN_COPY)
+        return;
+    file->frozen_copy = memfd_create("jit", MFD_CLOEXEC);
+    if (sendfile(file->frozen_copy, file->descriptor, &(off_t){0}, size) != (ssize_t)size)
+        cleanup_descriptor(&file->frozen_copy);
+}
+
+void jit_file_thaw(struct jit_file *file)
+{
+    if (!file)
+        return;
+    file->frozen = false;
+    cleanup_descriptor(&file->frozen_copy);
+}
