@@ -79,7 +79,7 @@ static bool is_monitor(const struct level *level)
     return text_starts_with(level->name, "crio-conmon-") ||
            text_starts_with(level->name, "libpod-conmon-") ||
            text_starts_with(level->name, "lxc.monitor") || !strcmp(level->name, "lxc.pivot") ||
-           (!strcmp(level->name, "conmon") && text_starts_with(level->parent, "libpod_parent")) ||
+           (!strcmp(level->name, "conmon") && text_equal(level->parent, "libpod_parent")) ||
            (!strcmp(level->name, "supervisor") &&
             (text_starts_with(level->parent, "machine-") ||
              text_starts_with(level->parent, "systemd-nspawn@")));
@@ -198,15 +198,14 @@ static bool recognise_container(const struct level *level, struct container *fou
            recognise_id(level, found);
 }
 
-static void find_user(const char *path, struct cgroup_path *parsed)
+uid_t cgroup_path_user(const char *path)
 {
     const char *digits = text_after_prefix(path, "/user.slice/user-");
     unsigned long user = digits ? strtoul(digits, NULL, 10) : 0;
     if (!user || user >= UINT_MAX)
-        return;
+        return 0;
     AUTO_FREE char *manager = xasprintf("/user.slice/user-%lu.slice/user@%lu.service", user, user);
-    parsed->rootless = path_is_within(path, manager);
-    parsed->user = parsed->rootless ? (uid_t)user : 0;
+    return path_is_within(path, manager) ? (uid_t)user : 0;
 }
 
 /* What the levels so far have told, beside the result. */
@@ -251,15 +250,20 @@ static void enter_level(struct cgroup_path *parsed, struct descent *descent, con
     if (recognise_pod(name, &descent->pod))
         descent->pod_length = length;
     struct container found = {0};
-    if (recognise_container(&level, &found))
-        enter_container(parsed, descent, &found, length);
+    if (!recognise_container(&level, &found))
+        return;
+    if (text_equal(found.runtime, "podman") && is_container_id(parent)) {
+        /* Without systemd, podman names a pod's cgroup by its bare id. */
+        set_short_id(&descent->pod, parent);
+        descent->pod_length = parsed->container_length;
+        parsed->container_length = parsed->host_length;
+    }
+    enter_container(parsed, descent, &found, length);
 }
 
 void cgroup_path_parse(const char *path, struct cgroup_path *parsed)
 {
     *parsed = (struct cgroup_path){0};
-    find_user(path, parsed);
-
     AUTO_FREE char *levels = xstrdup(path);
     struct descent descent = {0};
     const char *parent = "";

@@ -16,13 +16,14 @@ struct cgroup_path {
     size_t container_length;    /* its own cgroup; the rest of the path is inside it */
     size_t host_length;         /* the container that it runs in, as a pod does under kind */
     size_t pod_length;
-    bool monitor;  /* it holds a runtime's helper, such as conmon */
-    bool rootless; /* it lies in the part of the tree that systemd hands to `user` */
-    uid_t user;
+    bool monitor; /* it holds a runtime's helper, such as conmon */
 };
 
 void cgroup_path_parse(const char *path, struct cgroup_path *parsed);
 void cgroup_path_clear(struct cgroup_path *parsed);
+
+/* The user to whom systemd hands that part of the tree, or 0. */
+uid_t cgroup_path_user(const char *path);
 
 /* Whether it is 64 lower-case hex digits. */
 bool is_container_id(const char *text);

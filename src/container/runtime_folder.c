@@ -1,0 +1,93 @@
+#include "container/runtime_folder.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "host/confined.h"
+#include "host/folder.h"
+
+enum {
+    MAX_FILE_SIZE = 4 << 20,
+    MAX_NAMES = 20000,
+};
+
+static char *path_of(const struct runtime_folder *folder, const char *name)
+{
+    return xasprintf("%s/%s", folder->path, name);
+}
+
+static bool is_trusted(const struct runtime_folder *folder, const struct stat *status)
+{
+    return folder->owner == ANY_OWNER || status->st_uid == folder->owner ||
+           (folder->owner == 0 && status->st_uid == geteuid());
+}
+
+bool runtime_folder_read(const struct runtime_folder *folder, const char *name,
+                         struct buffer *contents)
+{
+    AUTO_FREE char *path = path_of(folder, name);
+    AUTO_CLOSE int file = confined_open(folder->root, path);
+    struct stat status;
+    return file >= 0 && fstat(file, &status) == 0 && is_trusted(folder, &status) &&
+           status.st_size <= MAX_FILE_SIZE && !read_fully(file, MAX_FILE_SIZE, contents);
+}
+
+json_t *runtime_folder_read_json(const struct runtime_folder *folder, const char *name)
+{
+    CLEANUP(buffer_free) struct buffer contents = {0};
+    if (!runtime_folder_read(folder, name, &contents))
+        return NULL;
+    const char *text = buffer_text(&contents);
+    const char *after_byte_order_mark = text_after_prefix(text, "\xef\xbb\xbf");
+    /* Resource limits overflow jansson's integers. */
+    return json_loads(after_byte_order_mark ? after_byte_order_mark : text,
+                      JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL, NULL);
+}
+
+void runtime_folder_list(const struct runtime_folder *folder, const char *name,
+                         struct name_list *list)
+{
+    AUTO_FREE char *path = path_of(folder, name);
+    AUTO_CLOSE int located = folder_locate(folder->root, path);
+    if (located >= 0)
+        folder_list(located, MAX_NAMES, &list->storage, &list->names);
+}
+
+void name_list_free(struct name_list *list)
+{
+    vector_free(&list->names);
+    arena_free(&list->storage);
+}
+
+struct file_stamp runtime_folder_stamp(const struct runtime_folder *folder, const char *name)
+{
+    AUTO_FREE char *path = path_of(folder, name);
+    AUTO_CLOSE int located = folder_locate(folder->root, path);
+    if (located < 0)
+        located = confined_open(folder->root, path);
+    struct stat status;
+    if (located < 0 || fstat(located, &status) < 0)
+        return (struct file_stamp){0};
+    uint64_t time =
+        (uint64_t)status.st_ctim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_ctim.tv_nsec;
+    return (struct file_stamp){status.st_ino, (uint64_t)status.st_size, time};
+}
+
+bool file_stamp_changed(struct file_stamp *seen, struct file_stamp current)
+{
+    bool changed = memcmp(seen, &current, sizeof(current)) != 0;
+    *seen = current;
+    /* Another change within the same tick of the kernel's clock would leave the same stamp. */
+    if (clock_now(CLOCK_REALTIME) - current.time < 20 * NS_PER_MS)
+        seen->time = 0;
+    return changed;
+}
+
+const char *json_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text && *text ? text : NULL;
+}
