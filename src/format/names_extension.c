@@ -1,10 +1,10 @@
 #include "format/names_extension.h"
 
 enum {
-    /* Each entry starts with a tag. The zeros that pad a record read as its end. */
+    /* Each entry starts with a tag. */
     TAG_END = 0,
-    TAG_NAMED = 1,   /* of a function; higher tags are this plus a reason */
-    TAG_TEXT = 1,    /* of a line; higher tags are this plus a number of frames */
+    TAG_NAMED = 1, /* of a function; higher tags are this plus a reason */
+    TAG_TEXT = 1,  /* of a line; higher tags are this plus a number of frames */
     MAX_NUMBER_SIZE = 10,
     MAX_ENTRY_SIZE = NAMES_MAX_TEXT + 4 * MAX_NUMBER_SIZE,
 };

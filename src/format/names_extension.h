@@ -79,7 +79,8 @@ struct names_list_encoder {
     uint64_t last_offset;
 };
 
-void names_list_put_function(struct names_list_encoder *list, const struct names_function *function);
+void names_list_put_function(struct names_list_encoder *list,
+                             const struct names_function *function);
 void names_list_put_line(struct names_list_encoder *list, const struct names_line *line);
 /* Appends the records, and leaves the list empty and without memory. */
 void names_list_flush(struct names_list_encoder *list, struct buffer *out);

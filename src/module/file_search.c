@@ -110,8 +110,8 @@ static bool refutes_table(const struct search *search, const struct candidate *c
     if (written_at && file_time_is_after(candidate->marks.changed, written_at))
         return false;
     /* Disks can get other numbers at each boot. */
-    bool renumbered = facts->major && major(candidate->marks.device) &&
-                      candidate->marks.inode == facts->inode;
+    bool renumbered =
+        facts->major && major(candidate->marks.device) && candidate->marks.inode == facts->inode;
     return !renumbered || changed_since_mapped(search, &candidate->marks);
 }
 
@@ -143,9 +143,8 @@ static enum unknown_reason judge(struct search *search, const struct candidate *
         return UNKNOWN_NONE;
     if (same_id && !refutes_table(search, candidate))
         return UNKNOWN_NONE;
-    bool comparable =
-        search->wanted || (search->facts->inode && candidate->place != PLACE_SYMFS &&
-                           search->state->table->same_machine);
+    bool comparable = search->wanted || (search->facts->inode && candidate->place != PLACE_SYMFS &&
+                                         search->state->table->same_machine);
     if (same_id)
         search->wanted = NULL;
     return comparable ? UNKNOWN_FILE_DIFFERS : UNKNOWN_FILE_UNPROVEN;
@@ -156,7 +155,8 @@ static bool consider(struct search *search, enum place place, int opened)
 {
     AUTO_CLOSE int descriptor = opened;
     struct candidate candidate = {place, descriptor};
-    struct found_file found = found_file_open(descriptor < 0 ? -1 : fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
+    struct found_file found =
+        found_file_open(descriptor < 0 ? -1 : fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
     if (found.file) {
         candidate.id = elf_file_build_id(found.file);
         found.why_not = file_marks_read(descriptor, "", &candidate.marks)
@@ -215,7 +215,8 @@ struct found_file file_search(const struct module_state *state)
         return (struct found_file){.why_not = UNKNOWN_NOT_STORED};
     choose_build_id(&search);
 
-    /* A build id can fit files whose names differ, so then the task's own comes before the host's. */
+    /* A build id can fit files whose names differ, so then the task's own comes before the host's.
+     */
     bool task_first = search.facts->build_id.size;
     if ((symfs && consider(&search, PLACE_SYMFS, open_under_symfs(symfs, path))) ||
         (task_first && consider(&search, PLACE_TASK_ROOT, file_search_open_beside(state, path))) ||

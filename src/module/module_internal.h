@@ -51,8 +51,8 @@ struct module_state {
     uint64_t hash;
     enum unknown_reason why_unbound; /* the recorder looked for the file, and failed */
     struct held_file *held;
-    _Atomic(struct listed_path *) listed;
-    bool in_container; /* its first mapping was in another mount namespace than the host's */
+    struct listed_path *listed;
+    bool in_container;    /* its first mapping was in another mount namespace than the host's */
     uint64_t known_since; /* the time of that mapping, or of the recording's start */
     struct module_slot_state slots[MODULE_SLOT_COUNT];
 };
@@ -63,6 +63,6 @@ static inline struct module_state *module_state_of(const struct module *module)
 }
 
 /* The caller fills in the rest. */
-struct module_state *module_state_new(const struct module_facts *facts, char *shown_path)
-    NEVER_NULL;
+struct module_state *module_state_new(const struct module_facts *facts,
+                                      char *shown_path) NEVER_NULL;
 void module_state_free(struct module_state *state);

@@ -25,5 +25,9 @@ char *module_shown_path(const struct module_facts *facts, const char *listed_as,
         return xasprintf("/tmp/perf-%d.map", facts->pid);
     if (facts->kind == MODULE_FILE && ours && path_is_runtime_copy(facts->path))
         return xstrdup("[container-runtime]");
+    if (facts->kind == MODULE_KERNEL_MODULE && !listed_as && facts->path[0] == '/') {
+        AUTO_FREE char *name = kernel_module_name(facts->path);
+        return xasprintf("[%s]", name);
+    }
     return xstrdup(listed_as ? listed_as : facts->path);
 }

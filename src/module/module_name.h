@@ -7,10 +7,11 @@
  * For the caller to free. `listed_as` is the module's path in perf's build-id table, or NULL.
  * `ours` says that cgperf made the recording.
  */
-char *module_shown_path(const struct module_facts *facts, const char *listed_as, bool ours)
-    NEVER_NULL;
+char *module_shown_path(const struct module_facts *facts, const char *listed_as,
+                        bool ours) NEVER_NULL;
 
-/* The kernel's own name for a module, "snd_pcm" for "/lib/../snd-pcm.ko.xz"; the caller frees it. */
+/* The kernel's own name for a module, "snd_pcm" for "/lib/../snd-pcm.ko.xz"; the caller frees it.
+ */
 char *kernel_module_name(const char *path) NEVER_NULL;
 
 /* runc and crun start a container from a copy of themselves that has no proper path. */

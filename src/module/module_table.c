@@ -235,7 +235,8 @@ struct module *module_table_get(struct module_table *table, const struct module_
     if (!table->first_time)
         table->first_time = facts->time;
 
-    struct module_key key = {facts, {.pid = facts->pid, .time = facts->time, .start = facts->start}};
+    struct module_key key = {facts,
+                             {.pid = facts->pid, .time = facts->time, .start = facts->start}};
     take_binding(table, &key.binding);
     uint64_t hash = module_key_hash(&key);
     struct module_state *state = hash_set_find(&table->modules, hash, module_matches, &key);

@@ -59,7 +59,8 @@ static const struct kallsyms *load_locked(struct kernel_symbolizer *symbolizer, 
             return loaded->symbols;
     struct kallsyms *symbols = NULL;
     struct error *error = kallsyms_load(path, &symbols);
-    vector_push(&symbolizer->loaded, (struct loaded_kallsyms){xstrdup(path), error ? NULL : symbols});
+    vector_push(&symbolizer->loaded,
+                (struct loaded_kallsyms){xstrdup(path), error ? NULL : symbols});
     if (error && path == symbolizer->chosen_path)
         log_error_as_warning(error);
     else
@@ -81,8 +82,8 @@ void kernel_symbolizer_load_running(struct kernel_symbolizer *symbolizer)
 }
 
 /* Undoes KASLR: a symbol whose address the recording gives has moved as far as all the others. */
-static struct placement place_image(const struct kallsyms *symbols, const struct module_facts *facts,
-                                    bool trust_unanchored)
+static struct placement place_image(const struct kallsyms *symbols,
+                                    const struct module_facts *facts, bool trust_unanchored)
 {
     if (!symbols)
         return (struct placement){.why_not = UNKNOWN_OTHER_KERNEL};
@@ -159,7 +160,8 @@ void kernel_symbolizer_resolve(struct kernel_symbolizer *symbolizer, struct modu
     const char *owner = NULL;
     kallsyms_resolve(placement->symbols, address + placement->shift, resolution, &owner);
     /* What lies outside the image did not move with it. */
-    bool fits = placement->owner ? text_equal(owner, placement->owner) : !owner || !placement->shift;
+    bool fits =
+        placement->owner ? text_equal(owner, placement->owner) : !owner || !placement->shift;
     if (!fits && !resolution->why_unknown)
         resolution_set_unknown(resolution, UNKNOWN_NO_SYMBOL);
     else if (resolution->function_start)

@@ -1,4 +1,5 @@
-/* Names in the kernel and its modules, from a kallsyms that is known to be of the recorded kernel. */
+/* Names in the kernel and its modules, from a kallsyms that is known to be of the recorded kernel.
+ */
 #pragma once
 
 #include "module/module.h"

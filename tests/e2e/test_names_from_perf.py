@@ -92,8 +92,7 @@ def test_a_kallsyms_of_another_boot(cgperf, perf):
     record(perf, "dd if=/dev/zero of=/dev/null bs=1M count=2000", "-e", "cpu-clock:k")
     with open("/proc/kallsyms") as running, open("moved", "w") as moved:
         moved.writelines(f"{int(line[:16], 16) + 0x200000:016x}{line[16:]}" for line in running
-                         if line.startswith("ffffffff8") or line.startswith("ffffffff9")
-                         or line.startswith("ffffffffa") or line.startswith("ffffffffb"))
+                         if line.startswith("ffff") and "[" not in line)
 
     def kernel_names(*options):
         frames = [sample["stack"][0] for sample in cgperf.samples("perf.data", *options)]

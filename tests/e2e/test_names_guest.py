@@ -1,11 +1,12 @@
-"""Names on Linux 6.1, where overlayfs reports other devices; modules and BPF programs."""
+"""Names on Linux 6.1, where overlayfs and btrfs report other devices; modules and BPF programs."""
 
 import re
 
-from support import names
+from support import names, needs
 from support.guest import in_guest, kernel_files
 
-MODULES = ("overlay", "sha3_generic", "af_alg", "algif_hash")
+MODULES = ("overlay", "sha3_generic", "af_alg", "algif_hash", "loop", "crc32c_generic", "libcrc32c",
+           "zstd_compress", "raid6_pq", "xor", "btrfs")
 
 SCRIPT = """
 for module in /names/*.ko; do insmod $module; done
@@ -28,6 +29,15 @@ for name in one two; do
 done
 END
 cgperf record --call-graph fp -F 300 -o layers.data -- sh -e /names/layers
+
+mkdir /names/volume && truncate -s 32M /names/image && mkfs.btrfs -q --mixed /names/image
+mount -t btrfs -o loop /names/image /names/volume
+cp /names/work_one /names/volume/app
+btrfs subvolume snapshot /names/volume /names/volume/snapshot
+cp /names/work_two /names/volume/snapshot/app
+cgperf record --call-graph fp -F 300 -o btrfs.data -- \
+    sh -ec 'for root in /names/volume /names/volume/snapshot; do chroot $root /app 0.3; done'
+umount /names/volume
 
 mkfifo /names/loaded
 /names/run_bpf_filter 600 >/names/loaded &
@@ -55,8 +65,12 @@ int main(void)
 
 
 def files(programs):
-    chosen = {f"/names/{number}.ko": next(kernel_files().glob(f"lib/modules/**/{name}.ko"))
-              .read_bytes() for number, name in enumerate(MODULES)}
+    modules = {path.stem: path for path in kernel_files().glob("lib/modules/**/*.ko")}
+    # Those that are absent are built in.
+    chosen = {f"/names/{number:02}.ko": modules[name].read_bytes()
+              for number, name in enumerate(MODULES) if name in modules}
+    for name in ("btrfs", "mkfs.btrfs"):
+        chosen[f"/bin/{name}"] = needs.program(name)
     for name in ("work_one", "work_two", "work_copied"):
         chosen[f"/names/{name}"] = programs.burner(name, "-static")
     chosen["/names/run_bpf_filter"] = programs.build("run_bpf_filter.c", "-static")
@@ -73,6 +87,13 @@ def test_overlays_whose_inode_numbers_repeat(cgperf, guest):
     assert len(runs) == 4
     for samples, function in zip(runs, ("work_one", "work_copied", "work_two", "work_copied")):
         names.assert_named(samples, function)
+
+
+@on_linux_6_1
+def test_a_btrfs_snapshot_with_the_same_inode(cgperf, guest):
+    original, snapshot = names.by_process(cgperf.samples(guest.folder / "btrfs.data"), "app")
+    names.assert_named(original, "work_one")
+    names.assert_named(snapshot, "work_two")
 
 
 @on_linux_6_1

@@ -34,9 +34,10 @@ static int make_tree(void **state)
         return -1;
     write_file("secret", "outside");
     write_file("root/secret", "inside");
-    return symlink("/secret", "root/etc/absolute") || symlink("../../secret", "root/etc/relative") ||
-           symlink("../..", "root/etc/up") || symlink("loop", "root/loop") ||
-           symlink("/dev/zero", "root/device") || mkfifo("root/fifo", 0600);
+    return symlink("/secret", "root/etc/absolute") ||
+           symlink("../../secret", "root/etc/relative") || symlink("../..", "root/etc/up") ||
+           symlink("loop", "root/loop") || symlink("/dev/zero", "root/device") ||
+           mkfifo("root/fifo", 0600);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
