@@ -4,10 +4,6 @@
 #include "symbol/jit_advice.h"
 #include "symbol/perf_map_search.h"
 
-enum {
-    MAX_ANCESTORS = 16
-};
-
 struct process {
     uint64_t since;
     struct jit_process_facts facts;
@@ -114,7 +110,7 @@ static struct jit_evidence weigh_stored(const struct jit_table *table,
 {
     uint64_t time = query->time;
     const struct process *process = process_at(table, query->pid, time);
-    for (size_t depth = 0; process && depth <= MAX_ANCESTORS; depth++) {
+    for (size_t depth = 0; process && depth <= JIT_MAX_ANCESTORS; depth++) {
         for (size_t source = 0; source < JIT_SOURCE_COUNT; source++) {
             struct jit_evidence evidence =
                 jit_code_weigh(&process->code[source], query->address, time);

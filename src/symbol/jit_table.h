@@ -41,6 +41,10 @@ enum jit_source {
     JIT_SOURCE_COUNT,
 };
 
+enum {
+    JIT_MAX_ANCESTORS = 16 /* through which code is inherited */
+};
+
 struct jit_process_facts {
     int32_t parent_pid; /* whose code it inherited, or 0 */
     enum jit_problem problem;
