@@ -11,7 +11,6 @@
 #include "container/discovery.h"
 #include "host/cgroupfs.h"
 #include "host/confined.h"
-#include "host/folder.h"
 
 enum {
     MAX_SETS = 256,
@@ -37,11 +36,22 @@ struct container_catalog {
     uint64_t search_debt; /* the time until which past searches are paid for */
 };
 
-static bool is_same_file(const char *left, const char *right)
+/* False if that cannot be told. */
+static bool files_compare_as(const char *left, const char *right, bool same)
 {
     struct stat one, other;
-    return stat(left, &one) == 0 && stat(right, &other) == 0 && one.st_dev == other.st_dev &&
-           one.st_ino == other.st_ino;
+    return stat(left, &one) == 0 && stat(right, &other) == 0 &&
+           same == (one.st_dev == other.st_dev && one.st_ino == other.st_ino);
+}
+
+static bool is_folder(int root, const char *path)
+{
+    AUTO_CLOSE int located = confined_locate(root, path);
+    struct stat status;
+    if (located < 0 || fstat(located, &status) < 0)
+        return false;
+    errno = ENOTDIR;
+    return S_ISDIR(status.st_mode);
 }
 
 static struct error *add_roots(struct container_catalog *catalog, const char *host_root)
@@ -51,12 +61,14 @@ static struct error *add_roots(struct container_catalog *catalog, const char *ho
         if (root < 0)
             return error_cure(error_errno(errno, "cannot open the host's root %s", host_root),
                               "Give --host-root the folder where the host's / is mounted.");
-        vector_push(&catalog->roots, (struct host_root){root, 1});
+        int pid = files_compare_as(host_root, "/proc/1/root", true) ? 1 : 0;
+        vector_push(&catalog->roots, (struct host_root){root, pid});
         return NULL;
     }
     vector_push(&catalog->roots, (struct host_root){confined_open_root(getpid()), 0});
     /* In a container that has the host's pids, the first process has the host's files. */
-    int first = is_same_file("/proc/1/ns/mnt", "/proc/self/ns/mnt") ? -1 : confined_open_root(1);
+    bool contained = files_compare_as("/proc/1/ns/mnt", "/proc/self/ns/mnt", false);
+    int first = contained ? confined_open_root(1) : -1;
     if (first >= 0)
         vector_push(&catalog->roots, (struct host_root){first, 1});
     return NULL;
@@ -73,15 +85,13 @@ static void add_named_set(struct container_catalog *catalog, int root, const cha
 static struct error *add_named_folder(struct container_catalog *catalog, const char *path)
 {
     vector_for_each(root, &catalog->roots) {
-        AUTO_CLOSE int folder = *path == '/' ? folder_locate(root->descriptor, path) : -1;
-        if (folder >= 0) {
+        if (*path == '/' && is_folder(root->descriptor, path)) {
             add_named_set(catalog, root->descriptor, path);
             return NULL;
         }
     }
     AUTO_FREE char *full = realpath(path, NULL);
-    AUTO_CLOSE int folder = full ? folder_locate(catalog->own_root, full) : -1;
-    if (folder < 0)
+    if (!full || !is_folder(catalog->own_root, full))
         return error_cure(error_errno(errno, "cannot open the runtime's folder %s", path),
                           "Give --runtime-dir a data root or a state folder, such as Docker's "
                           "data-root or runc's --root.");
@@ -160,7 +170,7 @@ static bool search_for_moved_folders(struct container_catalog *catalog)
 
 /* Whose files may name a cgroup. */
 struct authority {
-    uid_t user; /* beside root; 0 for none */
+    uid_t user;      /* beside root; 0 for none */
     bool user_alone; /* the user makes up the names there, so root's ids in them mean nothing */
 };
 
@@ -276,7 +286,8 @@ static bool find_in_files(struct container_catalog *catalog, const char *path,
             return find_inside(root, container);
     }
     if (has_id || (container->pod && !container->name)) {
-        AUTO_FREE char *own = xstrndup(path, has_id ? parsed->container_length : parsed->pod_length);
+        AUTO_FREE char *own =
+            xstrndup(path, has_id ? parsed->container_length : parsed->pod_length);
         if (find_by_id(catalog, authority_over(catalog, own), container))
             return true;
     } else if (container->name && !container_is_service(container)) {
@@ -284,12 +295,14 @@ static bool find_in_files(struct container_catalog *catalog, const char *path,
     }
     if (parsed->monitor)
         return true;
-    return find_by_state(catalog, path, MAX(parsed->container_length, parsed->pod_length), parsed) ||
+    return find_by_state(catalog, path, MAX(parsed->container_length, parsed->pod_length),
+                         parsed) ||
            (container_is_service(container) && parsed->container_length == strlen(path)) ||
            text_ends_with(path, ".slice") || !strcmp(path, "/");
 }
 
-static bool identify(struct container_catalog *catalog, const char *path, struct cgroup_path *parsed)
+static bool identify(struct container_catalog *catalog, const char *path,
+                     struct cgroup_path *parsed)
 {
     cgroup_path_parse(path, parsed);
     return *path != '/' || find_in_files(catalog, path, parsed) ||

@@ -11,8 +11,8 @@
 struct container_catalog;
 
 /*
- * `host_root` is where the host's files are, or NULL to find out. `runtime_directories` may be NULL.
- * It fails only if one of those is not a folder.
+ * `host_root` is where the host's files are, or NULL to find out. `runtime_directories` may be
+ * NULL. It fails only if one of those is not a folder.
  */
 struct error *container_catalog_open(const char *host_root, const text_vector *runtime_directories,
                                      struct container_catalog **catalog) MUST_CHECK;

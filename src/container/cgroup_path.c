@@ -114,9 +114,8 @@ static const char *runtime_of_prefix(const char *prefix)
     static const struct {
         const char *prefix, *runtime;
     } known[] = {
-        {"docker", "docker"},         {"libpod", "podman"},
-        {"libpod-payload", "podman"}, {"crio", "cri-o"},
-        {"nerdctl", "containerd"},    {"cri-containerd", "containerd"},
+        {"docker", "docker"}, {"libpod", "podman"},      {"libpod-payload", "podman"},
+        {"crio", "cri-o"},    {"nerdctl", "containerd"}, {"cri-containerd", "containerd"},
     };
     const char *colon = strrchr(prefix, ':');
     for (size_t i = 0; i < ARRAY_SIZE(known); i++)

@@ -148,7 +148,8 @@ static bool find_with_driver(const struct runtime_folder *store, storage_lists *
                              const char *driver, struct container *container)
 {
     static const char *const files[] = {"volatile-containers.json", "containers.json"};
-    if (!text_equal(container->runtime, "podman") && take_crio_annotations(store, driver, container))
+    if (!text_equal(container->runtime, "podman") &&
+        take_crio_annotations(store, driver, container))
         return true;
     for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
         AUTO_FREE char *name = xasprintf("%s/%s", driver, files[i]);

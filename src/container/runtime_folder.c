@@ -1,5 +1,7 @@
 #include "container/runtime_folder.h"
 
+#include <dirent.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -7,7 +9,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "host/confined.h"
-#include "host/folder.h"
 
 enum {
     MAX_FILE_SIZE = 4 << 20,
@@ -51,9 +52,17 @@ void runtime_folder_list(const struct runtime_folder *folder, const char *name,
                          struct name_list *list)
 {
     AUTO_FREE char *path = path_of(folder, name);
-    AUTO_CLOSE int located = folder_locate(folder->root, path);
-    if (located >= 0)
-        folder_list(located, MAX_NAMES, &list->storage, &list->names);
+    AUTO_CLOSE int located = confined_locate(folder->root, path);
+    AUTO_CLOSE int readable =
+        located < 0 ? -1 : openat(located, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *stream = readable < 0 ? NULL : fdopendir(readable);
+    if (!stream)
+        return;
+    take_descriptor(&readable);
+    for (const struct dirent *entry; list->names.count < MAX_NAMES && (entry = readdir(stream));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            vector_push(&list->names, arena_copy_text(&list->storage, entry->d_name));
+    closedir(stream);
 }
 
 void name_list_free(struct name_list *list)
@@ -65,9 +74,7 @@ void name_list_free(struct name_list *list)
 struct file_stamp runtime_folder_stamp(const struct runtime_folder *folder, const char *name)
 {
     AUTO_FREE char *path = path_of(folder, name);
-    AUTO_CLOSE int located = folder_locate(folder->root, path);
-    if (located < 0)
-        located = confined_open(folder->root, path);
+    AUTO_CLOSE int located = confined_locate(folder->root, path);
     struct stat status;
     if (located < 0 || fstat(located, &status) < 0)
         return (struct file_stamp){0};

@@ -1,6 +1,6 @@
 /*
- * A folder in which a runtime keeps its state. A user may control it, so reads are confined, bounded
- * and never wait. Nothing stays open between them.
+ * A folder in which a runtime keeps its state. A user may control it, so reads are confined,
+ * bounded and never wait. Nothing stays open between them.
  */
 #pragma once
 

@@ -13,7 +13,6 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "host/confined.h"
-#include "host/folder.h"
 
 enum {
     MARK_SPAN = 1024,
@@ -112,7 +111,7 @@ static int locate_folder(int pid, const char *path)
     AUTO_CLOSE int root = confined_open_root(pid);
     if (root < 0)
         return -1;
-    int folder = folder_locate(root, path);
+    int folder = confined_locate(root, path);
     if (folder < 0)
         return -1;
     /* Where the mount is one of ours, a private copy of it lets the original be unmounted. */

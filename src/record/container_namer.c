@@ -21,8 +21,8 @@ struct entry {
     bool final;
     bool wanted;
     bool unreported;
-    bool gone;     /* it was at the last sweep */
-    uint64_t due;  /* of the next look, or 0 */
+    bool gone;    /* it was at the last sweep */
+    uint64_t due; /* of the next look, or 0 */
     uint64_t looked;
     uint64_t retry_delay;
     unsigned execs;

@@ -83,8 +83,9 @@ static struct error *add_container(struct container_target *target,
     if (!id)
         return error_no_match(running, false, selector);
     if (ambiguous)
-        return error_cure(error_new("several containers have an id that starts with '%s'", selector),
-                          "Give more of the id, or a name: see `cgperf list containers`.");
+        return error_cure(
+            error_new("several containers have an id that starts with '%s'", selector),
+            "Give more of the id, or a name: see `cgperf list containers`.");
     vector_push(&target->containers, arena_copy_text(&target->storage, id));
     return NULL;
 }

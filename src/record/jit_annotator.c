@@ -1,4 +1,5 @@
-/* Writes the names of the sampled code that runtimes made, from their perf maps and jitdump files. */
+/* Writes the names of the sampled code that runtimes made, from their perf maps and jitdump files.
+ */
 #include <sys/mman.h>
 
 #include "base/clock.h"
@@ -131,7 +132,8 @@ static void applied(struct annotator *annotator, const struct record *record, ui
         process->exited = self->time;
     if (news.kind == NEWS_EXEC || news.kind == NEWS_FORK)
         process_remove(self, news.pid, out);
-    struct jit_process *parent = news.kind == NEWS_FORK ? process_find(self, news.parent_pid) : NULL;
+    struct jit_process *parent =
+        news.kind == NEWS_FORK ? process_find(self, news.parent_pid) : NULL;
     if (parent)
         process_add(self, news.pid, self->time, parent);
 }

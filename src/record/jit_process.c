@@ -80,12 +80,13 @@ static void describe(struct jit_process *process, struct buffer *out)
         return;
     process->described = process->recording->output;
     process->described_problem = problem;
-    jit_runtime_extension_encode(out, &(struct jit_runtime_extension){
-                                          .process = process->id,
-                                          .parent_pid = process->parent ? process->parent->id.pid : 0,
-                                          .problem = problem,
-                                          .runtime = process->runtime ? process->runtime : "",
-                                      });
+    jit_runtime_extension_encode(out,
+                                 &(struct jit_runtime_extension){
+                                     .process = process->id,
+                                     .parent_pid = process->parent ? process->parent->id.pid : 0,
+                                     .problem = problem,
+                                     .runtime = process->runtime ? process->runtime : "",
+                                 });
 }
 
 static void store(void *context, struct jit_claim *claim)
@@ -120,14 +121,16 @@ static bool batch_is_late(const struct jit_process *process, const struct jit_fo
     bool late = false;
     id_map_for_each(slot, &process->sampled) {
         struct sampled_address *sampled = slot->item;
-        if (sampled->unnamed_since && sampled->unnamed_since + prompt_enough < follower->before_batch)
+        if (sampled->unnamed_since &&
+            sampled->unnamed_since + prompt_enough < follower->before_batch)
             jit_code_visit(&follower->code, sampled->address, first->order, note_any, &late);
     }
     return late;
 }
 
 /* These two flush each line before its code runs. */
-static bool may_turn_out_late(const struct jit_process *process, const struct jit_follower *follower)
+static bool may_turn_out_late(const struct jit_process *process,
+                              const struct jit_follower *follower)
 {
     return follower->source == JIT_SOURCE_PERF_MAP && !follower->writes_late &&
            !text_equal(process->runtime, "node") && !text_equal(process->runtime, "python");
@@ -193,7 +196,8 @@ static void start_following(struct jit_process *process, uint64_t time)
         };
 }
 
-static struct sampled_address *remember(struct jit_process *process, uint64_t address, uint64_t time)
+static struct sampled_address *remember(struct jit_process *process, uint64_t address,
+                                        uint64_t time)
 {
     struct sampled_address *sampled = id_map_get(&process->sampled, address);
     if (!sampled && id_map_count(&process->sampled) < MAX_SAMPLED_ADDRESSES) {
@@ -216,7 +220,8 @@ static bool store_evidence(struct jit_process *process, uint64_t address, uint64
         jit_process_poll(process, false, out);
     describe(process, out);
     for (size_t source = 0; source < JIT_SOURCE_COUNT; source++) {
-        struct jit_evidence evidence = jit_code_weigh(&process->followers[source].code, address, time);
+        struct jit_evidence evidence =
+            jit_code_weigh(&process->followers[source].code, address, time);
         struct storing storing = {process, source, time, out};
         store(&storing, evidence.claim);
         store(&storing, evidence.rival);

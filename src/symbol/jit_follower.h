@@ -20,11 +20,11 @@ struct jit_follower {
     uint64_t skip; /* past the mark: the rest of a record that was not yet written */
     struct jitdump_parser parser;
     uint64_t bytes_read;
-    struct jit_claim last; /* the order and the times of the newest claim */
+    struct jit_claim last;      /* the order and the times of the newest claim */
     uint64_t earliest_of_older; /* `last.earliest`, as the last poll found it */
-    uint64_t polled;       /* all that was written before this time has been read */
-    uint64_t before_batch; /* `polled`, as the last poll to add anything found it */
-    uint64_t before_pause; /* `before_batch`, as it was when the writer last rested */
+    uint64_t polled;            /* all that was written before this time has been read */
+    uint64_t before_batch;      /* `polled`, as the last poll to add anything found it */
+    uint64_t before_pause;      /* `before_batch`, as it was when the writer last rested */
 };
 
 struct jit_poll {

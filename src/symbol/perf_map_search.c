@@ -24,8 +24,8 @@ struct perf_map_search *perf_map_search_new(const struct jit_table_options *opti
     struct perf_map_search *search = NEW(struct perf_map_search);
     struct utsname machine;
     search->symfs = options->symfs ? xstrdup(options->symfs) : NULL;
-    search->recorded_here =
-        !options->hostname || (uname(&machine) == 0 && !strcmp(options->hostname, machine.nodename));
+    search->recorded_here = !options->hostname ||
+                            (uname(&machine) == 0 && !strcmp(options->hostname, machine.nodename));
     pthread_mutex_init(&search->lock, NULL);
     return search;
 }
