@@ -10,6 +10,8 @@
 #include "base/clock.h"
 
 #define TASK_CHECK_INTERVAL (100 * NS_PER_MS)
+/* One Ctrl-C can arrive twice, from the terminal and from sudo or timeout. */
+#define SIGNAL_ECHO NS_PER_SECOND
 
 static void raise_descriptor_limit(void)
 {
@@ -20,18 +22,29 @@ static void raise_descriptor_limit(void)
     }
 }
 
-static struct error *catch_signals(struct live_run *run)
+static sigset_t stop_signals(void)
 {
-    sigset_t caught;
-    sigemptyset(&caught);
-    sigaddset(&caught, SIGINT);
-    sigaddset(&caught, SIGTERM);
-    sigaddset(&caught, SIGCHLD);
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
     struct sigaction hangup;
     /* Under nohup, the user wants the run to go on. */
     if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
-        sigaddset(&caught, SIGHUP);
+        sigaddset(&signals, SIGHUP);
+    return signals;
+}
 
+void live_run_allow_interruption(bool allow)
+{
+    sigset_t signals = stop_signals();
+    pthread_sigmask(allow ? SIG_UNBLOCK : SIG_BLOCK, &signals, NULL);
+}
+
+static struct error *catch_signals(struct live_run *run)
+{
+    sigset_t caught = stop_signals();
+    sigaddset(&caught, SIGCHLD);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     pthread_sigmask(SIG_BLOCK, &caught, NULL);
@@ -108,6 +121,18 @@ enum live_event live_run_wait(struct live_run *run, uint64_t until, int descript
         if (ppoll(watched, ARRAY_SIZE(watched), wake ? &timeout : NULL, NULL) > 0 &&
             watched[1].revents)
             return LIVE_READABLE;
+    }
+}
+
+bool live_run_await(struct live_run *run, int descriptor)
+{
+    uint64_t start = clock_now(CLOCK_MONOTONIC);
+    for (;;) {
+        struct pollfd watched[] = {{run->signals, POLLIN, 0}, {descriptor, POLLIN, 0}};
+        if (poll(watched, ARRAY_SIZE(watched), -1) > 0 && watched[1].revents)
+            return true;
+        if (take_signals(run) && clock_now(CLOCK_MONOTONIC) - start > SIGNAL_ECHO)
+            return false;
     }
 }
 

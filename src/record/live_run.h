@@ -28,11 +28,20 @@ enum live_event {
 struct error *live_run_open(struct live_run *run, const struct target_options *options,
                             char **command, bool command_output_to_stderr) MUST_CHECK;
 
+/* For a wait that no descriptor can tell of: meanwhile, those signals end the process again. */
+void live_run_allow_interruption(bool allow);
+
 /* Lets the command go. `duration` is in nanoseconds, or 0. */
 struct error *live_run_begin(struct live_run *run, uint64_t duration) MUST_CHECK;
 
 /* `until` is on CLOCK_MONOTONIC, or 0 for no limit. `descriptor` may be -1. */
 enum live_event live_run_wait(struct live_run *run, uint64_t until, int descriptor);
+
+/*
+ * Once the run has ended: waits until `descriptor` is readable. False if the user lost patience
+ * first, and sent another signal.
+ */
+bool live_run_await(struct live_run *run, int descriptor) MUST_CHECK;
 
 /*
  * Ends a command that still runs and waits for it, or for one more signal. Afterwards

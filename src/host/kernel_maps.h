@@ -1,0 +1,26 @@
+/* Where the kernel's code is now, found without reading all of kallsyms. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/vector.h"
+
+struct kernel_range {
+    uint64_t start;
+    uint64_t size;
+    const char *name;
+};
+
+/* What this user may not see is left out, or zero. */
+struct kernel_maps {
+    struct kernel_range text; /* named after the symbol at its start */
+    VECTOR(struct kernel_range) modules;
+    VECTOR(struct kernel_range) bpf_functions; /* named as in kallsyms */
+    struct arena storage;
+};
+
+/* `maps` starts zeroed. */
+void kernel_maps_read(struct kernel_maps *maps);
+void kernel_maps_free(struct kernel_maps *maps);
+
+/* The part of kernel_maps_read() that asks the bpf system call. */
+void kernel_maps_read_bpf(struct kernel_maps *maps);

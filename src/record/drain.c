@@ -1,0 +1,188 @@
+#include "record/drain.h"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "record/existing.h"
+
+#define BATCH_INTERVAL (100 * NS_PER_MS)
+#define UPKEEP_INTERVAL (500 * NS_PER_MS)
+/* Only a sample tells of a running task that joins the target, and it may not live for long. */
+#define JOINER_INTERVAL (20 * NS_PER_MS)
+#define HOLDING_INTERVAL (2 * NS_PER_MS)
+/* After a wake-up, so that a burst of task records costs a few passes rather than one each. */
+#define REST (300 * NS_PER_US)
+
+enum {
+    UPKEEPS_PER_TASK_SWEEP = 2,
+    UPKEEPS_PER_CGROUP_SWEEP = 20,
+    FULL_BATCH = 512 << 10,
+    BACKLOG_DROPS_STACKS = 16 << 20,
+    BACKLOG_DROPS_SAMPLES = 32 << 20,
+    URGENT_NICENESS = -10,
+};
+
+static void publish_losses(struct drain *drain, const u64_vector *lost)
+{
+    uint64_t samples = 0;
+    for (size_t index = 0; index + 1 < lost->count; index++)
+        samples += lost->items[index];
+    drain->handover->lost_samples = MAX(samples, drain->handover->lost_samples);
+    drain->handover->lost_task_records =
+        MAX(vector_last(lost), drain->handover->lost_task_records);
+}
+
+static void hand_over(struct drain *drain)
+{
+    struct batch *batch = feed_take_batch(&drain->sieve.feed);
+    publish_losses(drain, &drain->sieve.lost);
+    drain->handover->backlog += batch->records.size;
+    queue_push(&drain->handover->batches, batch);
+    drain->next_batch = clock_now(CLOCK_MONOTONIC) + BATCH_INTERVAL;
+}
+
+/* A LOST record comes only with the next record that fits, so the kernel's totals may be higher. */
+static void tell_total_losses(struct drain *drain)
+{
+    const struct event_plan *plan = drain->events->plan;
+    if (!plan->counts_losses)
+        return;
+    CLEANUP(vector_free) u64_vector lost = {0};
+    event_set_count_losses(drain->events, &lost);
+    publish_losses(drain, &lost);
+    vector_extend_to(&drain->losses_told, lost.count);
+
+    struct feed *feed = &drain->sieve.feed;
+    for (size_t index = 0; index < lost.count; index++) {
+        const struct event *event = plan->stored.events.items[index];
+        struct stamp stamp = {.time = feed->time, .id = event->ids.items[0]};
+        uint64_t *told = &drain->losses_told.items[index];
+        if (lost.items[index] > *told)
+            lost_samples_record_encode(&(struct record_encoder){&feed->batch.records, event, stamp},
+                                       lost.items[index] - *told);
+        *told = MAX(*told, lost.items[index]);
+    }
+}
+
+static void end_output(struct drain *drain, bool ends_recording)
+{
+    tell_total_losses(drain);
+    drain->sieve.feed.batch.ends_output = true;
+    drain->sieve.feed.batch.ends_recording = ends_recording;
+    hand_over(drain);
+}
+
+static void keep_up(struct drain *drain)
+{
+    event_set_follow_hotplug(drain->events);
+    if (drain->events->missed_tasks)
+        task_watch_distrust(&drain->sieve.tasks);
+    drain->events->missed_tasks = false;
+
+    if (++drain->upkeeps % UPKEEPS_PER_TASK_SWEEP == 0)
+        task_watch_sweep(&drain->sieve.tasks);
+    if (drain->upkeeps % UPKEEPS_PER_CGROUP_SWEEP == 0)
+        cgroup_watch_sweep(&drain->sieve.cgroups);
+    drain->next_upkeep = clock_now(CLOCK_MONOTONIC) + UPKEEP_INTERVAL;
+}
+
+static void pull(struct drain *drain)
+{
+    size_t backlog = drain->handover->backlog;
+    drain->sieve.intake.pressure = backlog > BACKLOG_DROPS_SAMPLES  ? PRESSURE_DROP_SAMPLES
+                                   : backlog > BACKLOG_DROPS_STACKS ? PRESSURE_DROP_STACKS
+                                                                    : PRESSURE_NONE;
+    sieve_pull(&drain->sieve);
+}
+
+static void rest(uint64_t duration)
+{
+    nanosleep(&(struct timespec){.tv_nsec = (long)duration}, NULL);
+}
+
+/* True if records have arrived. */
+static bool wait_for_records(struct drain *drain, uint64_t now)
+{
+    uint64_t wait = drain->next_batch > now ? drain->next_batch - now : 0;
+    if (sieve_is_holding(&drain->sieve))
+        wait = MIN(wait, HOLDING_INTERVAL);
+    else if (drain->events->plan->scope == SCOPE_WITNESSED)
+        wait = MIN(wait, JOINER_INTERVAL);
+    struct epoll_event ready[64];
+    int timeout = (int)((wait + NS_PER_MS - 1) / NS_PER_MS);
+    return epoll_wait(drain->events->poller, ready, ARRAY_SIZE(ready), timeout) > 0;
+}
+
+/* On a busy machine, a short-lived program is gone before a thread of usual priority gets a turn. */
+static void become_urgent(void)
+{
+    id_t self = (id_t)gettid();
+    int niceness = getpriority(PRIO_PROCESS, self);
+    if (niceness <= 0 && niceness > URGENT_NICENESS)
+        setpriority(PRIO_PROCESS, self, URGENT_NICENESS);
+}
+
+static void finish(struct drain *drain)
+{
+    event_set_stop(drain->events);
+    pull(drain);
+    /* With samples stopped, only those of a container without a name can still be waiting. */
+    while (drain->sieve.held.count) {
+        rest(HOLDING_INTERVAL);
+        pull(drain);
+    }
+    end_output(drain, true);
+    queue_close(&drain->handover->batches);
+}
+
+void *drain_run(void *context)
+{
+    struct drain *drain = context;
+    pthread_setname_np(pthread_self(), "cgperf-drain");
+    become_urgent();
+    uint64_t now = clock_now(CLOCK_MONOTONIC), last_woken = 0;
+    while (!drain->handover->stop) {
+        if (wait_for_records(drain, now)) {
+            now = clock_now(CLOCK_MONOTONIC);
+            if (now - last_woken < REST)
+                rest(REST);
+            last_woken = now;
+        }
+        pull(drain);
+        now = clock_now(CLOCK_MONOTONIC);
+        if (now >= drain->next_upkeep && !drain->sieve.held.count)
+            keep_up(drain);
+        if (atomic_exchange(&drain->handover->restart, false))
+            end_output(drain, false);
+        else if (now >= drain->next_batch || drain->sieve.feed.batch.records.size >= FULL_BATCH)
+            hand_over(drain);
+    }
+    finish(drain);
+    return NULL;
+}
+
+void drain_begin(struct drain *drain, struct handover *handover, struct event_set *events,
+                 struct target *target, const annotator_list *annotators)
+{
+    *drain = (struct drain){.handover = handover, .events = events};
+    sieve_init(&drain->sieve, events, target, annotators);
+    struct epoll_event interest = {.events = EPOLLIN | EPOLLET};
+    epoll_ctl(events->poller, EPOLL_CTL_ADD, handover->wake, &interest);
+
+    event_set_start_tracking(events);
+    existing_feed(&drain->sieve);
+    struct buffer *records = &drain->sieve.feed.batch.records;
+    record_end(records, record_begin(records, RECORD_FINISHED_INIT, 0));
+    hand_over(drain);
+    drain->next_upkeep = drain->next_batch + UPKEEP_INTERVAL;
+    event_set_start_sampling(events);
+}
+
+void drain_free(struct drain *drain)
+{
+    sieve_free(&drain->sieve);
+    vector_free(&drain->losses_told);
+}

@@ -1,0 +1,374 @@
+#include "record/event_set.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "host/cpus.h"
+
+enum {
+    WAKE_SHARE = 4, /* the drain wakes when one part in so many of a sample ring has filled */
+    SMALLEST_LOCK_LIMIT = 64 << 10,
+    MAX_READ_WORDS = 2048, /* the kernel's limit for a group */
+};
+
+static bool samples_cpu(const struct event_set *set, int cpu)
+{
+    const int_vector *chosen = &set->target->options->cpus;
+    return !chosen->count || cpus_contain(chosen, cpu);
+}
+
+static struct error *open_ring(struct event_set *set, struct ring *ring, int cpu, uint64_t size,
+                               uint64_t wake_bytes)
+{
+    if (ring_is_open(ring))
+        return NULL;
+    TRY(ring_open(ring, cpu, size, (uint32_t)wake_bytes));
+    struct epoll_event interest = {.events = EPOLLIN};
+    if (epoll_ctl(set->poller, EPOLL_CTL_ADD, ring->descriptor, &interest) != 0)
+        return error_errno(errno, "cannot wait for records");
+    return NULL;
+}
+
+static struct error *open_rings(struct event_set *set, struct cpu_events *on)
+{
+    uint64_t size = set->plan->stacks.ring_size;
+    TRY(open_ring(set, &on->tasks, on->cpu, set->plan->task_ring_size, 1));
+    if (samples_cpu(set, on->cpu))
+        TRY(open_ring(set, &on->samples, on->cpu, size, size / WAKE_SHARE));
+    return NULL;
+}
+
+static void register_id(struct event_set *set, const struct cpu_events *on,
+                        const struct open_event *opened)
+{
+    struct event_plan *plan = set->plan;
+    uint32_t index = opened->event->index;
+    event_list_add_id(&plan->kernel, plan->kernel.events.items[index], opened->id);
+    if (set->started || index > plan->tracker->index)
+        return;
+    event_list_add_id(&plan->stored, plan->stored.events.items[index], opened->id);
+    uint64_t ring = (uint64_t)(on - set->cpus.items);
+    vector_push(&set->ids, (struct id_index_entry){opened->id, ring, on->cpu, opened->tid});
+}
+
+/* `*descriptor` is -1 if the thread has gone. */
+static struct error *open_event(struct event_set *set, struct cpu_events *on,
+                                const struct event *event, const struct perf_event_place *place,
+                                int *descriptor)
+{
+    bool sampled = event_plan_is_sampled(set->plan, event);
+    *descriptor = perf_event_open(&event->attr, place);
+    if (*descriptor < 0)
+        return errno == ESRCH ? NULL
+                              : perf_event_explain_open(errno, sampled ? event->name : NULL,
+                                                        &event->attr, place);
+    vector_push(&on->events, (struct open_event){*descriptor, place->tid, 0, event});
+    int failure = ring_attach(sampled ? &on->samples : &on->tasks, *descriptor);
+    if (failure || ioctl(*descriptor, PERF_EVENT_IOC_ID, &vector_last(&on->events).id) != 0)
+        return error_errno(failure ? failure : errno, "cannot connect %s to its ring", event->name);
+    register_id(set, on, &vector_last(&on->events));
+    return NULL;
+}
+
+static struct error *open_sampled(struct event_set *set, struct cpu_events *on,
+                                  struct perf_event_place place)
+{
+    int leader = -1;
+    for (size_t index = 0; index < set->plan->specs.count; index++) {
+        const struct event_spec *spec = &set->plan->specs.items[index];
+        bool leads = spec->leader == index;
+        int descriptor = -1;
+        place.leader = leads ? -1 : leader;
+        if ((leads || leader >= 0) && (!spec->cpus.count || cpus_contain(&spec->cpus, on->cpu)))
+            TRY(open_event(set, on, set->plan->kernel.events.items[index], &place, &descriptor));
+        if (leads)
+            leader = descriptor;
+    }
+    return NULL;
+}
+
+static struct error *open_helper(struct event_set *set, struct cpu_events *on,
+                                 const struct event *helper, const struct perf_event_place *place)
+{
+    int descriptor;
+    return helper ? open_event(set, on, helper, place, &descriptor) : NULL;
+}
+
+static struct perf_event_place place_of(int tid, int cpu)
+{
+    return (struct perf_event_place){.tid = tid, .cpu = cpu, .cgroup = -1, .leader = -1};
+}
+
+/* The events that watch the CPU itself. */
+static struct error *open_cpu(struct event_set *set, struct cpu_events *on)
+{
+    const struct event_plan *plan = set->plan;
+    struct perf_event_place whole = place_of(-1, on->cpu);
+    TRY(open_rings(set, on));
+    if (!target_is_wide(set->target))
+        return open_helper(set, on, plan->lookout, &whole);
+
+    CLEANUP(vector_free) perf_event_places places = {0};
+    if (samples_cpu(set, on->cpu))
+        target_places_on_cpu(set->target, on->cpu, &places);
+    vector_for_each(place, &places)
+        TRY(open_sampled(set, on, *place));
+    TRY(open_helper(set, on, plan->tracker, &whole));
+    /* The kernel serves the newest event first, so a witness's copy precedes the tracker's. */
+    vector_for_each(place, &places)
+        TRY(open_helper(set, on, plan->witness, place));
+    return NULL;
+}
+
+/* Any thread of a process can map code that the target's threads go on to run. */
+static void list_tracked_threads(const struct target *target, int_vector *tids)
+{
+    int last_pid = 0;
+    vector_for_each(thread, &target->threads) {
+        if (!target->options->tids.count)
+            vector_push(tids, thread->tid);
+        else if (thread->pid != last_pid)
+            procfs_list_threads(thread->pid, tids);
+        last_pid = thread->pid;
+    }
+}
+
+/* A thread's events can be opened for an offline CPU too, and then need no care later. */
+static struct error *open_threads(struct event_set *set)
+{
+    CLEANUP(vector_free) int_vector tracked = {0};
+    list_tracked_threads(set->target, &tracked);
+    vector_for_each(on, &set->cpus)
+        TRY(open_rings(set, on));
+    vector_for_each(thread, &set->target->threads) {
+        vector_for_each(on, &set->cpus) {
+            if (samples_cpu(set, on->cpu))
+                TRY(open_sampled(set, on, place_of(thread->tid, on->cpu)));
+        }
+    }
+    vector_for_each(tid, &tracked) {
+        vector_for_each(on, &set->cpus) {
+            struct perf_event_place place = place_of(*tid, on->cpu);
+            TRY(open_helper(set, on, set->plan->tracker, &place));
+        }
+    }
+    return NULL;
+}
+
+static void close_cpu(struct cpu_events *on)
+{
+    vector_for_each(opened, &on->events)
+        close(opened->descriptor);
+    vector_free(&on->events);
+    ring_close(&on->tasks);
+    ring_close(&on->samples);
+}
+
+static bool needs_rings(const struct event_set *set, const int_vector *online, int cpu)
+{
+    return !target_is_wide(set->target) || cpus_contain(online, cpu);
+}
+
+static struct error *open_all_rings(struct event_set *set, const int_vector *online,
+                                    uint64_t lock_limit)
+{
+    size_t count = target_is_wide(set->target) ? online->count : set->cpus.count;
+    vector_for_each(on, &set->cpus)
+        close_cpu(on);
+    TRY(event_plan_lay_out(set->plan, set->target, count, lock_limit));
+    vector_for_each(on, &set->cpus) {
+        if (needs_rings(set, online, on->cpu))
+            TRY(open_rings(set, on));
+    }
+    return NULL;
+}
+
+/* Other processes of this user may hold a part of the limit, so settle for less if need be. */
+static struct error *fit_rings(struct event_set *set, const int_vector *online)
+{
+    const struct event_plan *plan = set->plan;
+    for (uint64_t limit = plan->rights.ring_budget;;) {
+        struct error *error = open_all_rings(set, online, limit);
+        uint64_t asked = (plan->stacks.ring_size + plan->task_ring_size) * set->cpus.count;
+        limit = MIN(limit, asked) / 2;
+        if (!error || error->errnum != EPERM || plan->options->ring_size ||
+            limit < SMALLEST_LOCK_LIMIT)
+            return error;
+        error_free(error);
+    }
+}
+
+static struct error *check_all_opened(const struct event_set *set)
+{
+    vector_for_each(event, &set->plan->stored.events) {
+        if ((*event)->ids.count)
+            continue;
+        if (target_has_ended(set->target) || !event_plan_is_sampled(set->plan, *event))
+            return error_new("the target exited before the recording could begin");
+        return error_new("the event %s counts on none of the chosen CPUs", (*event)->name);
+    }
+    return NULL;
+}
+
+struct error *event_set_open(struct event_set *set, struct event_plan *plan,
+                             const struct target *target)
+{
+    *set = (struct event_set){.plan = plan, .target = target};
+    set->poller = epoll_create1(EPOLL_CLOEXEC);
+    if (set->poller < 0)
+        return error_errno(errno, "cannot wait for records");
+
+    CLEANUP(vector_free) int_vector present = {0};
+    CLEANUP(vector_free) int_vector online = {0};
+    TRY(cpus_present(&present));
+    TRY(cpus_online(&online));
+    vector_for_each(cpu, &present)
+        vector_push(&set->cpus, (struct cpu_events){.cpu = *cpu});
+
+    TRY(fit_rings(set, &online));
+    vector_extend_to(&set->lost, plan->stored.events.count);
+    if (!target_is_wide(target))
+        TRY(open_threads(set));
+    vector_for_each(on, &set->cpus) {
+        if (cpus_contain(&online, on->cpu))
+            TRY(open_cpu(set, on));
+    }
+    set->started = true;
+    return check_all_opened(set);
+}
+
+void event_set_close(struct event_set *set)
+{
+    if (!set->plan)
+        return;
+    vector_for_each(on, &set->cpus)
+        close_cpu(on);
+    vector_free(&set->cpus);
+    vector_free(&set->ids);
+    vector_free(&set->lost);
+    cleanup_descriptor(&set->poller);
+}
+
+static void enable(const struct event_set *set, const struct cpu_events *on, bool sampled)
+{
+    vector_for_each(opened, &on->events) {
+        const struct perf_event_attr *attr = &opened->event->attr;
+        if (event_plan_is_sampled(set->plan, opened->event) == sampled && attr->disabled &&
+            !attr->enable_on_exec)
+            ioctl(opened->descriptor, PERF_EVENT_IOC_ENABLE, 0);
+    }
+}
+
+void event_set_start_tracking(struct event_set *set)
+{
+    vector_for_each(on, &set->cpus)
+        enable(set, on, false);
+}
+
+void event_set_start_sampling(struct event_set *set)
+{
+    vector_for_each(on, &set->cpus)
+        enable(set, on, true);
+}
+
+void event_set_stop(struct event_set *set)
+{
+    vector_for_each(on, &set->cpus) {
+        vector_for_each(opened, &on->events) {
+            if (event_plan_is_sampled(set->plan, opened->event))
+                ioctl(opened->descriptor, PERF_EVENT_IOC_DISABLE, 0);
+        }
+    }
+}
+
+/* False if the event has nothing to read. `words` gets its values, as its read_format says. */
+static bool read_event(const struct open_event *opened, uint64_t words[MAX_READ_WORDS],
+                       size_t *count)
+{
+    ssize_t size = read(opened->descriptor, words, MAX_READ_WORDS * sizeof(*words));
+    *count = size > 0 ? (size_t)size / sizeof(*words) : 0;
+    return *count >= 2;
+}
+
+static void add_losses(const struct event_set *set, const struct open_event *opened,
+                       u64_vector *lost)
+{
+    uint64_t words[MAX_READ_WORDS];
+    size_t count;
+    if (!set->plan->counts_losses || !read_event(opened, words, &count))
+        return;
+    /* The count follows the event's id, alone or in a group's list of value, id and count. */
+    for (size_t at = count; at >= 2; at -= MIN(at, 3)) {
+        if (words[at - 2] == opened->id) {
+            lost->items[event_plan_stored(set->plan, opened->event)->index] += words[at - 1];
+            return;
+        }
+    }
+}
+
+void event_set_count_losses(const struct event_set *set, u64_vector *lost)
+{
+    lost->count = 0;
+    vector_for_each(count, &set->lost)
+        vector_push(lost, *count);
+    vector_for_each(on, &set->cpus) {
+        vector_for_each(opened, &on->events)
+            add_losses(set, opened, lost);
+    }
+}
+
+/* When a CPU goes offline, the kernel stops its events for good and tells nobody. */
+static bool cpu_is_watched(const struct event_set *set, struct cpu_events *on)
+{
+    const struct event *sentinel = set->plan->lookout ? set->plan->lookout : set->plan->tracker;
+    for (size_t i = on->events.count; i--;) {
+        uint64_t words[MAX_READ_WORDS];
+        size_t count;
+        if (on->events.items[i].event != sentinel)
+            continue;
+        if (!read_event(&on->events.items[i], words, &count) || words[1] == on->time_enabled)
+            return false;
+        on->time_enabled = words[1];
+        return true;
+    }
+    return false;
+}
+
+static void close_cpu_bound_events(struct event_set *set, struct cpu_events *on)
+{
+    while (on->events.count && vector_last(&on->events).tid == -1) {
+        const struct open_event *opened = &on->events.items[--on->events.count];
+        add_losses(set, opened, &set->lost);
+        close(opened->descriptor);
+    }
+    on->time_enabled = 0;
+}
+
+void event_set_follow_hotplug(struct event_set *set)
+{
+    bool wide = target_is_wide(set->target);
+    if (!wide && !set->plan->lookout)
+        return;
+    CLEANUP(vector_free) int_vector online = {0};
+    vector_for_each(on, &set->cpus) {
+        if (on->refused || cpu_is_watched(set, on))
+            continue;
+        AUTO(error) *unknown = online.count ? NULL : cpus_online(&online);
+        if (!cpus_contain(&online, on->cpu))
+            continue;
+        close_cpu_bound_events(set, on);
+        struct error *error = open_cpu(set, on);
+        on->refused = error != NULL;
+        enable(set, on, false);
+        enable(set, on, true);
+        if (error)
+            log_error_as_warning(
+                error_context(error, "CPU %d came online, but is not recorded", on->cpu));
+        else if (wide)
+            log_warning("CPU %d came online; up to a second of its work was missed", on->cpu);
+        set->missed_tasks |= wide;
+    }
+}

@@ -1,0 +1,11 @@
+/* The records with which an output begins. */
+#pragma once
+
+#include "engine/session.h"
+#include "record/event_set.h"
+
+/* Who recorded, and on which threads and CPUs. */
+void opening_encode_target(struct buffer *out, const struct event_set *events);
+
+/* For a later output: the kernel's code, the cgroups and the live tasks as the session has them. */
+void opening_encode_state(struct buffer *out, struct session *session);

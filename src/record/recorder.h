@@ -1,0 +1,60 @@
+/*
+ * Records a target, on two threads of its own: one drains the kernel's rings, and the other
+ * unwinds, names and writes. One thread calls these, but any may ask for the counters.
+ */
+#pragma once
+
+#include "record/annotator.h"
+#include "record/sampling.h"
+#include "record/sink.h"
+#include "record/target.h"
+
+struct recorder;
+
+/* All that they point to outlives the recorder. */
+struct recorder_options {
+    const struct sampling_options *sampling;
+    struct target *target;
+    struct sink *sink; /* NULL if nothing is to be stored */
+
+    /* To store, but for the arguments of `command`, which is its end. Either may be NULL. */
+    char *const *command_line;
+    char *const *command;
+
+    /* If it is set, it makes one more annotator, which sees each sample after the others have. */
+    struct annotator *(*observer_new)(const struct annotator_context *context, void *argument);
+    void *observer_argument;
+};
+
+struct recorder_counters {
+    uint64_t samples;
+    uint64_t truncated; /* samples whose stack stops short */
+    uint64_t lost_samples;
+    uint64_t lost_task_records;
+};
+
+/* Opens the events, but does not touch the sink. */
+struct error *recorder_open(const struct recorder_options *options, struct recorder **recorder)
+    MUST_CHECK;
+
+/* Begins the first output. On return the target is being sampled, or will be from its exec on. */
+struct error *recorder_start(struct recorder *recorder) MUST_CHECK;
+
+/* Soon after, the output ends and another begins. Each sample goes to exactly one. */
+void recorder_restart_output(struct recorder *recorder);
+
+/* Asks for the recording to end, without waiting. */
+void recorder_request_stop(struct recorder *recorder);
+/* It becomes readable once the last output has ended, or the sink has failed. */
+int recorder_ended_descriptor(const struct recorder *recorder);
+/* Stops, waits until all is written, and returns what the sink failed with. */
+struct error *recorder_finish(struct recorder *recorder) MUST_CHECK;
+
+/* Since the start, over all outputs. */
+struct recorder_counters recorder_counters(const struct recorder *recorder);
+/* After recorder_finish(): warns of lost records and of stacks that were cut. */
+void recorder_warn(const struct recorder *recorder);
+
+/* It finishes first, if need be. */
+void recorder_close(struct recorder *recorder);
+DEFINE_AUTO(recorder, recorder_close)

@@ -1,0 +1,22 @@
+/* What to sample, and how: the choices that record, top and agent share. */
+#pragma once
+
+#include "base/vector.h"
+#include "record/stack_plan.h"
+
+/* As a frequency: the highest that the kernel allows. */
+#define SAMPLING_FASTEST UINT64_MAX
+
+/* Zeroed gives the defaults. */
+struct sampling_options {
+    text_vector events; /* the text of each -e */
+    uint64_t frequency;
+    uint64_t period;
+    struct stack_options stacks;
+    uint64_t ring_size; /* bytes of each ring for samples: a power of two, and at least a page */
+    bool demand_cgroups;
+    bool demand_namespaces;
+    bool switch_events;
+    bool data_addresses;
+    bool no_inherit;
+};

@@ -1,0 +1,33 @@
+/* The thread that turns batches into rounds of the output: it unwinds, annotates and writes. */
+#pragma once
+
+#include "record/event_set.h"
+#include "record/feed.h"
+#include "record/handover.h"
+#include "record/sink.h"
+#include "record/stack_rewriter.h"
+
+/* Set the fields of the first group, and leave the rest zero. */
+struct scribe {
+    struct handover *handover;
+    const struct event_set *events; /* only the parts that no longer change */
+    struct features *features;
+    struct session *session;
+    const annotator_list *annotators;
+    struct sink *sink; /* may be NULL */
+    struct stack_rewriter *rewriter;
+
+    bool writing; /* an output has begun, and not ended */
+    struct error *failure;
+    uint64_t time; /* of the latest record */
+    uint64_t rounds;
+    /* A round is written in this order, so that names precede the samples that need them. */
+    struct buffer changes, notes, samples;
+    VECTOR(struct annotated_frame) frames;
+};
+
+struct error *scribe_begin_output(struct scribe *scribe) MUST_CHECK;
+/* The thread's body. It returns once the queue is closed. */
+void *scribe_run(void *scribe);
+/* Ends an output that is still open, and returns what went wrong. */
+struct error *scribe_close(struct scribe *scribe) MUST_CHECK;
