@@ -56,7 +56,7 @@ const struct option_row sampling_option_rows[] = {
     {'F', "freq", "HZ", &frequency, FIELD(frequency),
      "samples a second, or max; by default 999 for a command or pid, else 99"},
     {'c', "count", "N", &option_count, FIELD(period), "one sample for every N events"},
-    {'g', "stacks", NULL, &already_so, 0, "record call stacks, as is the default"},
+    {'g', NULL, NULL, &already_so, 0, "record call stacks, as is the default"},
     {0, "call-graph", "MODE", &stacks, FIELD(stacks),
      "auto[,BYTES] (the default), fp, dwarf[,BYTES] or none"},
     {'m', "mmap-pages", "PAGES", &ring_size, FIELD(ring_size),
