@@ -5,9 +5,6 @@
 #include "record/machine_features.h"
 #include "record/opening.h"
 
-enum {
-    ROUNDS_PER_COLLECTION = 10
-};
 
 static void add_frame(struct scribe *scribe, const struct address_space *space, uint64_t address)
 {
@@ -155,8 +152,6 @@ static void forget_the_departed(struct scribe *scribe, const struct batch *batch
     vector_for_each(id, &batch->removed_cgroups)
         cgroup_table_forget(&scribe->session->cgroups, *id);
     task_table_reap(scribe->session->tasks, scribe->time);
-    if (++scribe->rounds % ROUNDS_PER_COLLECTION == 0)
-        module_table_collect(scribe->session->modules);
 }
 
 static struct error *take_batch(struct scribe *scribe, const struct batch *batch)
