@@ -77,7 +77,7 @@ executable(
   'cgperf',
   'src/cli/main.c',
   link_whole: cgperf_library,
-  link_args: '-Wl,--warn-unresolved-symbols',
+  link_args: ['-Wl,--warn-unresolved-symbols', '-fuse-ld=gold'],
   include_directories: includes,
   dependencies: dependencies,
   install: true,
