@@ -76,8 +76,7 @@ static bool generation_differs(int descriptor, uint32_t system, uint64_t recorde
            memcmp(&generation, &(uint32_t){(uint32_t)recorded}, sizeof(uint32_t)) != 0;
 }
 
-/* Where stat() and the kernel's records disagree, mapping the file shows what a record would say.
- */
+/* Where stat() and the records disagree, mapping the file shows what a record would say. */
 static bool read_marks_as_mapped(int descriptor, struct module_facts *seen)
 {
     void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, descriptor, 0);

@@ -36,6 +36,5 @@ enum inode_match file_match_inode(int descriptor, const struct file_marks *marks
 /* The wall-clock time of an instant on CLOCK_MONOTONIC in this boot. */
 uint64_t wall_time_of_monotonic(uint64_t time);
 
-/* Whether a file's time lies after `instant`. One in the future is a wrong clock's, and does not.
- */
+/* False also for a time in the future, which comes from a wrong clock. */
 bool file_time_is_after(uint64_t file_time, uint64_t instant);

@@ -215,8 +215,7 @@ struct found_file file_search(const struct module_state *state)
         return (struct found_file){.why_not = UNKNOWN_NOT_STORED};
     choose_build_id(&search);
 
-    /* A build id can fit files whose names differ, so then the task's own comes before the host's.
-     */
+    /* A build id can fit files whose names differ, so then the task's own file comes first. */
     bool task_first = search.facts->build_id.size;
     if ((symfs && consider(&search, PLACE_SYMFS, open_under_symfs(symfs, path))) ||
         (task_first && consider(&search, PLACE_TASK_ROOT, file_search_open_beside(state, path))) ||

@@ -33,8 +33,7 @@ void held_files_free(struct held_files *files);
 
 struct task_roots *held_files_roots(struct held_files *files);
 
-/* Takes hold of the file of a mapping, and gives its number. No other file ever gets that number.
- */
+/* Takes hold of the file of a mapping, and gives its number, which is never reused. */
 enum unknown_reason held_files_capture(struct held_files *files, const struct module_facts *facts,
                                        int32_t tid, uint64_t *number) MUST_CHECK;
 /* A number from the same series, for code that has no file. */

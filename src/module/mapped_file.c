@@ -7,8 +7,7 @@
 #include "host/confined.h"
 
 enum route {
-    ROUTE_MAPPING, /* through the mapping itself, which also reaches a file that has lost its path
-                    */
+    ROUTE_MAPPING, /* it also reaches a file that has lost its path */
     ROUTE_TASK_PATH,
     ROUTE_OTHER_PATH,
 };

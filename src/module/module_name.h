@@ -10,8 +10,7 @@
 char *module_shown_path(const struct module_facts *facts, const char *listed_as,
                         bool ours) NEVER_NULL;
 
-/* The kernel's own name for a module, "snd_pcm" for "/lib/../snd-pcm.ko.xz"; the caller frees it.
- */
+/* The kernel's name for it, "snd_pcm" for "/lib/../snd-pcm.ko.xz"; the caller frees it. */
 char *kernel_module_name(const char *path) NEVER_NULL;
 
 /* runc and crun start a container from a copy of themselves that has no proper path. */

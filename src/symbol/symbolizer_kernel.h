@@ -1,5 +1,4 @@
-/* Names in the kernel and its modules, from a kallsyms that is known to be of the recorded kernel.
- */
+/* Names in the kernel and its modules, from a kallsyms of the recorded kernel. */
 #pragma once
 
 #include "module/module.h"
