@@ -11,7 +11,8 @@ from support.process import run
 
 SHARED = ("-shared", "-fPIC")
 # The recorder sees the mappings in between only when all of it is over.
-UNSEEN = "kill -STOP $PPID; trap 'kill -CONT $PPID' EXIT; "
+UNSEEN = ("trap 'kill -CONT $PPID' EXIT; kill -STOP $PPID; "
+          "while grep -qv ') T ' /proc/$PPID/task/*/stat; do sleep 0.01; done;")
 
 
 @pytest.fixture(autouse=True)

@@ -18,9 +18,9 @@ def two_programs(programs, tmp_path, home):
     shutil.copy(programs.burner("work_new"), tmp_path / "new")
 
 
-def record(perf, script, *options, **more):
-    return perf("record", "--no-bpf-event", "-e", "cpu-clock:u", "-F", 999, *options, "--",
-                "sh", "-ec", script, **more)
+def record(perf, script, *options, output="perf.data"):
+    return perf("record", "--no-bpf-event", "-e", "cpu-clock:u", "-F", 999, "-o", output, *options,
+                "--", "sh", "-ec", script, text=False)
 
 
 def read(cgperf, *options):
@@ -28,7 +28,7 @@ def read(cgperf, *options):
 
 
 def test_a_file_that_has_not_changed_needs_no_build_id(cgperf, perf):
-    Path("perf.data").write_bytes(record(perf, "./app 0.1", "-o", "-", text=False).stdout)
+    Path("perf.data").write_bytes(record(perf, "./app 0.1", output="-").stdout)
     names.assert_named(read(cgperf), "work_old")
     shutil.copy("new", "app")
     names.assert_unknown(read(cgperf))

@@ -30,7 +30,8 @@ def by_process(samples, comm):
 def assert_no_wrong_name(samples, function):
     __tracebackhide__ = True
     names = {frame["sym"] or "" for sample in samples for frame in sample["stack"]}
-    assert {name for name in names if name.startswith("work_")} <= {function}
+    wrong = {name for name in names if name.startswith("work_")} - {function}
+    assert not wrong, wrong
 
 
 def assert_named(samples, function):
