@@ -32,7 +32,7 @@ static struct error *store_value(struct parser *parser, struct option_match matc
     const struct option_type *type = match.row->type;
     const char *value_name = match.row->value_name;
     if (value_name && !value) {
-        bool optional = value_name[0] == '[';
+        bool optional = value_name[0] == '[' && text_ends_with(value_name, "]");
         if (*parser->next && (!optional || (type->claims && type->claims(*parser->next))))
             value = *parser->next++;
         else if (!optional)
