@@ -45,6 +45,7 @@ struct features {
     /* The reader alone sets these. */
     uint64_t present[FEATURE_ID_COUNT / 64]; /* also those that it passed over */
     uint32_t compression_level;
+    uint64_t written_at; /* the file's time of change, in nanoseconds since 1970; 0 for a pipe */
 
     struct arena storage;
 };

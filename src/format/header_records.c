@@ -58,13 +58,9 @@ void feature_record_encode(struct buffer *out, const struct feature_source *sour
 void tracing_data_record_encode(struct buffer *out, const struct buffer *tracing_data)
 {
     size_t padded = align_up(tracing_data->size, 8);
-    /* perf 6.1 reads the data from right after the size, so the record has no padding. */
-    struct perf_event_header header = {
-        .type = RECORD_HEADER_TRACING_DATA,
-        .size = RECORD_HEADER_SIZE + sizeof(uint32_t),
-    };
-    buffer_put(out, &header, sizeof(header));
+    size_t start = record_begin(out, RECORD_HEADER_TRACING_DATA, 0);
     buffer_put_u32(out, (uint32_t)padded);
+    record_end(out, start);
     buffer_put(out, tracing_data->data, tracing_data->size);
     buffer_put_repeated(out, '\0', padded - tracing_data->size);
 }

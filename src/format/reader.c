@@ -85,6 +85,7 @@ static struct error *open_streams(struct reader *reader, const char *path)
     description->name = file->name;
     description->log = &reader->log;
     description->features.other_byte_order = file->other_byte_order;
+    description->features.written_at = file->written_at;
 
     if (file->descriptor < 0) {
         file->stream.at += PIPE_HEADER_SIZE;

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/file.h"
 #include "format/abi.h"
@@ -91,6 +92,10 @@ struct error *recording_file_open(struct recording_file *file, const char *path,
     struct stat status = {0};
     TRY(open_origin(file, path, &status));
     bool regular = S_ISREG(status.st_mode) && lseek(file->origin, 0, SEEK_CUR) == 0;
+
+    if (regular)
+        file->written_at =
+            (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec;
 
     file->origin_source = byte_source_from_descriptor(file->origin);
     file->stream = input_over_source(file->origin_source);

@@ -11,6 +11,7 @@ struct recording_file {
     char *name;
     bool other_byte_order;
     bool pipe_format;
+    uint64_t written_at; /* or 0 */
 
     int descriptor; /* of a regular file that holds the recording, or -1 */
     uint64_t size;

@@ -1,7 +1,14 @@
-/* The kernel's records other than samples, in perf's words. */
+/* Records other than samples, as perf prints them. */
 #pragma once
 
+#include "base/vector.h"
 #include "format/record.h"
 
-/* Appends "PERF_RECORD_", the type's name, what the record says, and a newline. */
+/*
+ * Appends "PERF_RECORD_", the type and the details, escaped for a terminal. The text may have
+ * several lines, and ends with a newline.
+ */
 void record_text_put(struct buffer *out, const struct record *record);
+
+/* Appends CPU numbers like "0-3,8". */
+void cpu_list_put(struct buffer *out, const int_vector *cpus);

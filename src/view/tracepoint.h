@@ -1,4 +1,4 @@
-/* A tracepoint's payload as text. Each thread needs a printer of its own. */
+/* The payload of a tracepoint's sample, as text. A printer belongs to one thread. */
 #pragma once
 
 #include "format/features.h"
@@ -6,10 +6,19 @@
 
 struct tracepoint_printer;
 
-/* NULL if the recording has no tracing data. */
+/* NULL if the recording has no tracing data. `features` outlives the printer. */
 struct tracepoint_printer *tracepoint_printer_new(const struct features *features) MUST_CHECK;
 void tracepoint_printer_free(struct tracepoint_printer *printer);
+DEFINE_AUTO(tracepoint_printer, tracepoint_printer_free)
 
-/* Appends what perf script prints, escaped for a terminal. */
+/* Gives the kernel function at `*address` and moves that to its start, or gives NULL. */
+typedef const char *kernel_function_fn(void *context, uint64_t *address);
+
+/* Without this, payloads show the addresses of kernel functions. */
+void tracepoint_printer_name_functions(struct tracepoint_printer *printer, kernel_function_fn *find,
+                                       void *context);
+
+/* Appends it escaped for a terminal. It appends nothing for other events, or if `printer` is NULL.
+ */
 void tracepoint_print(struct tracepoint_printer *printer, const struct event *event,
                       const struct sample *sample, struct buffer *out);
