@@ -23,8 +23,10 @@ static bool decode_magic(struct cursor *in, struct go_header *header)
         header->layout = GO_LAYOUT_1_2;
     else if (magic == 0xfffffffa)
         header->layout = GO_LAYOUT_1_16;
-    else if (magic == 0xfffffff0 || magic == 0xfffffff1)
+    else if (magic == 0xfffffff0)
         header->layout = GO_LAYOUT_1_18;
+    else if (magic == 0xfffffff1)
+        header->layout = GO_LAYOUT_1_20;
     else
         return false;
     uint16_t padding = cursor_u16(in);
@@ -36,7 +38,7 @@ static bool decode_magic(struct cursor *in, struct go_header *header)
 /* The index is pairs of such fields: a function's entry, and where its record is. */
 static size_t field_size(const struct go_header *header)
 {
-    return header->layout == GO_LAYOUT_1_18 ? 4 : elf_file_word_size(header->file);
+    return header->layout >= GO_LAYOUT_1_18 ? 4 : elf_file_word_size(header->file);
 }
 
 static uint64_t index_field(const struct go_header *header, uint64_t field)
@@ -75,7 +77,7 @@ static void locate_tables(struct go_header *header, uint64_t address, struct cur
         return;
     }
     /* The number of files, and from 1.18 the start of the text. */
-    cursor_take(in, header->layout == GO_LAYOUT_1_18 ? 2 * word : word);
+    cursor_take(in, header->layout >= GO_LAYOUT_1_18 ? 2 * word : word);
     header->names = address + elf_file_word(file, in);
     header->unit_files = address + elf_file_word(file, in);
     header->files = address + elf_file_word(file, in);
@@ -87,7 +89,7 @@ static bool read_function(const struct go_header *header, uint64_t index,
                           struct go_function *function)
 {
     uint64_t address = header->functions + index_field(header, 2 * index + 1);
-    uint8_t bytes[sizeof(uint64_t) + 8 * sizeof(uint32_t)];
+    uint8_t bytes[sizeof(uint64_t) + 10 * sizeof(uint32_t)];
     size_t size = elf_file_read(header->file, address, bytes, sizeof(bytes));
     struct cursor in = elf_file_cursor(header->file, bytes, size);
 
@@ -102,6 +104,8 @@ static bool read_function(const struct go_header *header, uint64_t index,
     function->line_table = cursor_u32(&in);
     cursor_u32(&in); /* the number of further tables */
     function->first_unit_file = header->layout == GO_LAYOUT_1_2 ? 0 : cursor_u32(&in);
+    cursor_take(&in, header->layout >= GO_LAYOUT_1_20 ? 5 : 1); /* its first line; its kind */
+    function->flags = header->layout >= GO_LAYOUT_1_18 ? cursor_u8(&in) : 0;
     return !in.failed && function->start == function_start(header, index) &&
            function->start < function->limit;
 }
@@ -119,7 +123,7 @@ static bool read_header_at(const struct elf_file *file, uint64_t address, struct
     if (in.failed || !header->function_count || header->function_count > MAX_FUNCTIONS)
         return false;
 
-    if (header->layout == GO_LAYOUT_1_18) {
+    if (header->layout >= GO_LAYOUT_1_18) {
         uint64_t start = relocated_pointer_at(file, address + 8 + 2 * elf_file_word_size(file));
         header->text_start = start ? start : text_start_of_module(header, address);
         if (!header->text_start)

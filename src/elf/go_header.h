@@ -6,11 +6,12 @@
 
 #include "elf/elf_file.h"
 
-/* The first release to write each layout. 1.20 changed only fields that are not read here. */
+/* The first release to write each layout. */
 enum go_layout {
     GO_LAYOUT_1_2,
     GO_LAYOUT_1_16,
     GO_LAYOUT_1_18,
+    GO_LAYOUT_1_20,
 };
 
 /* The file outlives it. */
@@ -39,6 +40,7 @@ struct go_function {
     uint32_t file_table;
     uint32_t line_table;
     uint32_t first_unit_file; /* an index in `unit_files` */
+    uint8_t flags; /* the runtime's FuncFlag; 0 before 1.18 */
 };
 
 /* False unless it is a Go program whose table is sound. */
