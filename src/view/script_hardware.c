@@ -105,7 +105,7 @@ static void put_memory_level(union perf_mem_data_src source, struct buffer *out)
                                          NULL,
                                          NULL,
                                          "L1",
-                                         "LFB",
+                                         "LFB/MAB",
                                          "L2",
                                          "L3",
                                          "Local RAM",
@@ -116,7 +116,7 @@ static void put_memory_level(union perf_mem_data_src source, struct buffer *out)
                                          "I/O",
                                          "Uncached"};
     static const char *const by_number[] = {NULL,  "L1",        "L2",  "L3",  "L4",   [9] = "CXL",
-                                            "I/O", "Any cache", "LFB", "RAM", "PMEM", "N/A"};
+                                            "I/O", "Any cache", "LFB/MAB", "RAM", "PMEM", "N/A"};
     buffer_printf(out, "|LVL %s", source.mem_remote ? "Remote " : "");
     size_t put = PUT_ALTERNATIVES(source.mem_lvl, by_bit, out);
     if (source.mem_lvl_num)
