@@ -33,7 +33,8 @@ static const struct option_row output_rows[] = {
      "perf's text (default), or one JSON object a line"},
     {'G', "hide-call-graph", NULL, &option_flag, SETTING(script.hide_callchains),
      "print the sampled address alone"},
-    {0, "max-stack", "N", &option_count, SETTING(script.max_stack), "print at most N frames"},
+    {0, "max-stack", "N", &option_count, SETTING(script.max_stack),
+     "print at most N frames (default: 127 in text, as perf does, and all in JSON)"},
     {0, "ns", NULL, &option_flag, SETTING(script.nanoseconds), "print times to the nanosecond"},
     {0, "full-source-path", NULL, &option_flag, SETTING(script.full_source_paths),
      "print srcline with the file's whole path"},
@@ -80,6 +81,8 @@ static struct error *run_script(struct invocation *invocation)
     struct script_settings *settings = invocation->settings;
     settings->script.inlines = inlines[settings->reading.inlines];
     settings->script.record_types = record_types_shown(settings);
+    if (!settings->script.max_stack && settings->format == SCRIPT_TEXT)
+        settings->script.max_stack = PERF_MAX_STACK_DEPTH;
     struct stream_printer printer = settings->format == SCRIPT_JSON
                                         ? script_json_printer(&settings->script)
                                         : script_text_printer(&settings->script);

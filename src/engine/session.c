@@ -17,6 +17,7 @@ struct session *session_new(const struct event_list *events, const struct featur
             .hostname = features->hostname,
             .os_release = features->os_release,
             .arch = features->arch,
+            .written_at = features->written_at,
         }),
         .symbolizer = symbolizer_new(options),
         .jit = jit_table_new(&(struct jit_table_options){

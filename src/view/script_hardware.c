@@ -70,7 +70,7 @@ static void put_branch_flags(uint64_t flags, struct buffer *out)
 void script_put_branches(const struct stream_sample *sample, field_set fields, struct buffer *out)
 {
     const struct sample_words *words = &sample->sample->branches;
-    for (uint64_t i = 0; i + 3 <= words->count; i += 3) {
+    for (uint64_t i = 0; i < words->count * 3; i += 3) {
         if (fields & (FIELD(BRSTACK) | FIELD(BRSTACKOFF)))
             buffer_put_char(out, ' ');
         put_branch_end(sample, sample_word(words, i), fields, out);
@@ -115,8 +115,9 @@ static void put_memory_level(union perf_mem_data_src source, struct buffer *out)
                                          "Remote Cache (2 hops)",
                                          "I/O",
                                          "Uncached"};
-    static const char *const by_number[] = {NULL,  "L1",        "L2",  "L3",  "L4",   [9] = "CXL",
-                                            "I/O", "Any cache", "LFB/MAB", "RAM", "PMEM", "N/A"};
+    static const char *const by_number[] = {NULL,      "L1",        "L2",   "L3",
+                                            "L4",      [9] = "CXL", "I/O",  "Any cache",
+                                            "LFB/MAB", "RAM",       "PMEM", "N/A"};
     buffer_printf(out, "|LVL %s", source.mem_remote ? "Remote " : "");
     size_t put = PUT_ALTERNATIVES(source.mem_lvl, by_bit, out);
     if (source.mem_lvl_num)

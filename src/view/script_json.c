@@ -3,12 +3,12 @@
 #include "format/features.h"
 #include "view/record_text.h"
 #include "view/script_location.h"
-#include "view/tracepoint.h"
+#include "view/script_trace.h"
 
 struct json_printer {
     const struct script_options *options;
     bool lines;
-    struct tracepoint_printer *tracepoints;
+    struct script_trace trace;
     /* For each frame, what follows the ip in each of its objects, with a newline between those. */
     VECTOR(struct text_run) frames;
     struct buffer scratch;
@@ -27,15 +27,14 @@ static void *printer_new(void *settings, UNUSED const struct event_list *events,
     struct json_printer *printer = NEW(struct json_printer);
     printer->options = options;
     printer->lines = field_choice_names(&options->fields, FIELD(SRCLINE));
-    printer->tracepoints = features->tracing_data.size ? tracepoint_printer_new(features) : NULL;
+    script_trace_init(&printer->trace, features);
     return printer;
 }
 
 static void printer_free(void *state)
 {
     struct json_printer *printer = state;
-    if (printer->tracepoints)
-        tracepoint_printer_free(printer->tracepoints);
+    script_trace_free(&printer->trace);
     vector_free(&printer->frames);
     buffer_free(&printer->scratch);
     arena_free(&printer->storage);
@@ -159,9 +158,9 @@ static void print_sample(void *state, const struct stream_sample *sample, struct
     put_text(out, "image", labels->image);
     put_text(out, "host", labels->host);
     put_namespaces(out, &labels->namespaces);
-    if (sample->event->attr.type == PERF_TYPE_TRACEPOINT && raw->raw.size && printer->tracepoints) {
+    if (sample->event->attr.type == PERF_TYPE_TRACEPOINT && raw->raw.size) {
         printer->scratch.size = 0;
-        tracepoint_print(printer->tracepoints, sample->event, raw, &printer->scratch);
+        script_trace_put(&printer->trace, sample, &printer->scratch);
         put_text(out, "trace", buffer_text(&printer->scratch));
     }
     put_key(out, "truncated");

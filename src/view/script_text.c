@@ -7,7 +7,7 @@
 #include "view/record_text.h"
 #include "view/script_hardware.h"
 #include "view/script_location.h"
-#include "view/tracepoint.h"
+#include "view/script_trace.h"
 
 #define OUR_FIELDS                                                                \
     (FIELD(HOST) | FIELD(CGROUP) | FIELD(CONTAINER) | FIELD(POD) | FIELD(IMAGE) | \
@@ -24,8 +24,9 @@ struct event_format {
 struct text_printer {
     const struct script_options *options;
     const struct features *features;
+    bool software_sampled; /* besides the dummy event */
     int name_width;
-    struct tracepoint_printer *tracepoints;
+    struct script_trace trace;
     VECTOR(struct event_format) formats; /* by event */
     struct id_map location_writers;      /* by set of fields */
 };
@@ -42,18 +43,20 @@ static void *printer_new(void *settings, const struct event_list *events,
     *printer = (struct text_printer){
         .options = settings,
         .features = features,
-        .tracepoints = features->tracing_data.size ? tracepoint_printer_new(features) : NULL,
     };
-    vector_for_each(event, &events->events)
+    script_trace_init(&printer->trace, features);
+    vector_for_each(event, &events->events) {
         printer->name_width = MAX(printer->name_width, (int)strlen((*event)->name));
+        printer->software_sampled |=
+            (*event)->attr.type == PERF_TYPE_SOFTWARE && !event_is_dummy(*event);
+    }
     return printer;
 }
 
 static void printer_free(void *state)
 {
     struct text_printer *printer = state;
-    if (printer->tracepoints)
-        tracepoint_printer_free(printer->tracepoints);
+    script_trace_free(&printer->trace);
     vector_for_each(format, &printer->formats)
         buffer_free(&format->name);
     vector_free(&printer->formats);
@@ -71,6 +74,10 @@ static struct event_format make_format(struct text_printer *printer, const struc
     struct event_format format = {
         .fields = field_choice_for_event(&printer->options->fields, event, shown),
     };
+    /* perf keeps this column for a lone dummy event, and fills it with -01. */
+    if (event_is_dummy(event) && !printer->software_sampled &&
+        !printer->options->fields.of[EVENT_CLASS_SOFTWARE].replaces_defaults)
+        format.fields |= FIELD(CPU) & ~printer->options->fields.of[EVENT_CLASS_SOFTWARE].removed;
     format.callchain =
         shown && format.fields & FIELD(IP) && event->attr.sample_type & PERF_SAMPLE_CALLCHAIN;
     escape_terminal(&format.name, event->name);
@@ -249,8 +256,8 @@ static void put_before_location(struct text_printer *printer, field_set fields,
 {
     const struct sample *raw = sample->sample;
     bool weight_has_parts = sample->event->attr.sample_type & PERF_SAMPLE_WEIGHT_STRUCT;
-    if (fields & FIELD(TRACE) && raw->raw.size && printer->tracepoints)
-        tracepoint_print(printer->tracepoints, sample->event, raw, out);
+    if (fields & FIELD(TRACE))
+        script_trace_put(&printer->trace, sample, out);
     if (fields & FIELD(ADDR))
         put_data_address(fields, sample, out);
     if (fields & FIELD(DATA_SRC))
