@@ -264,7 +264,8 @@ static struct error *parse_group(struct parser *parser, char **at)
     struct parser inside = {parser->sources, parser->specs, true};
     do {
         ++*at;
-        TRY(parse_event(&inside, at));
+        if (**at != '{')
+            TRY(parse_event(&inside, at));
     } while (**at == ',');
     if (**at != '}')
         return error_cure(error_usage("a group of events does not end with a brace"),

@@ -7,6 +7,7 @@
 #include "host/event_sources.h"
 #include "host/perf_event.h"
 #include "host/perf_rights.h"
+#include "host/procfs.h"
 #include "host/seccomp.h"
 
 #define GET_CAPABILITY "Run as root or with CAP_PERFMON (in a container: --cap-add PERFMON)"
@@ -42,7 +43,7 @@ static bool holds_capability(void)
 
 static struct error *explain_paranoid_level(struct need need, int level)
 {
-    bool contained = holds_capability() && !process_in_first_namespace("user");
+    bool contained = holds_capability() && !procfs_in_initial_namespace(NAMESPACE_USER);
     struct error *error =
         error_new("kernel.perf_event_paranoid is %d, which forbids %s without %s%s", level,
                   need.what, level > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON",
@@ -57,7 +58,7 @@ static struct error *explain_paranoid_level(struct need need, int level)
 static struct error *explain_permission(int errnum, struct request request)
 {
     int level = perf_paranoid_level();
-    bool privileged = process_in_first_namespace("user") &&
+    bool privileged = procfs_in_initial_namespace(NAMESPACE_USER) &&
                       (level > 2 ? process_has_capability(CAP_SYS_ADMIN) : holds_capability());
     struct need need = strictest_need(request);
     if (!privileged && level > need.level)

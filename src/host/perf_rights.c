@@ -5,13 +5,12 @@
 #include <linux/capability.h>
 #include <sched.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "host/perf_event.h"
+#include "host/procfs.h"
 #include "host/seccomp.h"
 
 int64_t perf_setting(const char *name, int64_t fallback)
@@ -27,17 +26,6 @@ bool process_has_capability(unsigned capability)
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
     return syscall(SYS_capget, &header, sets) == 0 &&
            (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
-}
-
-bool process_in_first_namespace(const char *type)
-{
-    /* The kernel gives these namespaces the same inode at every boot. */
-    ino_t first = text_equal(type, "user")  ? 0xeffffffd
-                  : text_equal(type, "pid") ? 0xeffffffc
-                                            : 0xeffffffb;
-    AUTO_FREE char *path = xasprintf("/proc/self/ns/%s", type);
-    struct stat status;
-    return stat(path, &status) != 0 || status.st_ino == first;
 }
 
 static const struct perf_event_attr nothing = {
@@ -74,7 +62,7 @@ static uint64_t ring_budget(void)
     struct rlimit limit = {0};
     getrlimit(RLIMIT_MEMLOCK, &limit);
     if (limit.rlim_cur == RLIM_INFINITY || perf_paranoid_level() < 0 ||
-        (process_has_capability(CAP_IPC_LOCK) && process_in_first_namespace("user")))
+        (process_has_capability(CAP_IPC_LOCK) && procfs_in_initial_namespace(NAMESPACE_USER)))
         return UINT64_MAX;
     uint64_t for_each_cpu = (uint64_t)perf_setting("mlock_kb", 516) * 1024;
     return for_each_cpu * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) + limit.rlim_cur;

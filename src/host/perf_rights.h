@@ -14,6 +14,3 @@ static inline int perf_paranoid_level(void)
 
 /* Within this process's user namespace, which counts for nothing unless it is the first. */
 bool process_has_capability(unsigned capability);
-
-/* `type` is a name in /proc/self/ns: "user", "pid" or "cgroup". */
-bool process_in_first_namespace(const char *type);
