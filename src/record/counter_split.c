@@ -1,0 +1,344 @@
+#include "record/counter_split.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "format/kernel_records.h"
+#include "host/ring.h"
+#include "record/counter_open.h"
+
+/* The most that a move between cgroups, or the end of an interval, can misplace on a CPU. */
+#define TIMER_PERIOD (2 * NS_PER_MS)
+
+enum {
+    LARGEST_RING = 4 << 20,
+    SMALLEST_RING = 128 << 10,
+    ALL_RINGS = 64 << 20,
+    /* A group's values start with those of its leader and of the timer, which is the time. */
+    TIMER_VALUE = 1,
+    FIRST_EVENT_VALUE = 2,
+};
+
+/* One CPU. */
+struct lane {
+    struct counter_split *split;
+    int cpu;
+    int leader;
+    uint64_t leader_id;
+    struct ring ring;
+    uint64_t bytes_drained;
+    u32_vector events; /* which one each of the values from FIRST_EVENT_VALUE on counts */
+    u64_vector values; /* as last reported */
+
+    bool switched;    /* ever */
+    bool target_runs; /* where the target is made of tasks */
+    bool gap;         /* reports are missing before the next one */
+    bool was_full;    /* at the last drain that found anything */
+};
+
+struct counter_split {
+    const event_specs *specs;
+    const struct target *target;
+    struct stat_counts *counts;
+    struct counter_ledger *ledger;
+
+    int watched_folder; /* of the lowest cgroup that holds the whole target; or -1 */
+    VECTOR(struct lane) lanes;
+    int_vector descriptors;
+    struct stat_count *growth; /* scratch, for each event */
+    uint64_t unplaced_time;
+    bool throttled;
+};
+
+static struct error *open_watched_folder(struct counter_split *split)
+{
+    const struct target *target = split->target;
+    if (target->kind != TARGET_CGROUPS)
+        return NULL;
+    AUTO_FREE char *path = xstrdup(target->cgroups.items[0].path);
+    vector_for_each(cgroup, &target->cgroups)
+        while (*path && !path_is_within(cgroup->path, path))
+            *strrchr(path, '/') = '\0';
+    if (strlen(path) <= 1)
+        return NULL;
+    split->watched_folder = cgroupfs_open_folder(target->cgroupfs, path);
+    return split->watched_folder < 0 ? error_errno(errno, "cannot open the cgroup %s", path) : NULL;
+}
+
+static struct perf_event_attr reporting_attr(uint64_t config, uint64_t period)
+{
+    struct perf_event_attr attr = counter_software_attr(config);
+    attr.sample_period = period;
+    attr.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_ID | PERF_SAMPLE_READ | PERF_SAMPLE_CGROUP;
+    attr.read_format = PERF_FORMAT_GROUP;
+    return attr;
+}
+
+/* Its records go into the lane's ring, in order with the reports. */
+static struct error *open_sharing_ring(struct lane *lane, struct perf_event_attr attr,
+                                       struct perf_event_place place)
+{
+    TRY(counter_open_helper(&attr, &place, &lane->split->descriptors));
+    int failure = ring_attach(&lane->ring, vector_last(&lane->split->descriptors));
+    return failure ? error_errno(failure, "cannot use the ring buffer of CPU %d", lane->cpu) : NULL;
+}
+
+static struct error *open_leader(struct lane *lane, struct perf_event_place place)
+{
+    struct counter_split *split = lane->split;
+    const struct target *target = split->target;
+    struct perf_event_attr attr = reporting_attr(PERF_COUNT_SW_CGROUP_SWITCHES, 1);
+    attr.disabled = 1;
+    attr.pinned = 1; /* while multiplexed off the PMU, the group would miss switches */
+
+    /*
+     * Only a report at every switch tells tasks apart, and the root cgroup from the idle task.
+     * Kernels before 5.13 have nothing else.
+     */
+    bool below_root =
+        target->kind == TARGET_CGROUPS && !text_equal(target->cgroups.items[0].path, "/");
+    AUTO(error) *error = below_root ? open_sharing_ring(lane, attr, place) : NULL;
+    if (!below_root || error) {
+        attr.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+        TRY(open_sharing_ring(lane, attr, place));
+    }
+    lane->leader = vector_last(&split->descriptors);
+    ioctl(lane->leader, PERF_EVENT_IOC_ID, &lane->leader_id);
+    return NULL;
+}
+
+static struct error *open_members(struct lane *lane, struct perf_event_place place)
+{
+    struct counter_split *split = lane->split;
+    place.leader = lane->leader;
+    struct perf_event_attr timer = reporting_attr(PERF_COUNT_SW_CPU_CLOCK, TIMER_PERIOD);
+    timer.exclude_idle = 1;
+    TRY(open_sharing_ring(lane, timer, place));
+
+    for (uint32_t i = 0; i < split->specs->count; i++) {
+        if (!counter_fits_cpu(&split->specs->items[i], lane->cpu))
+            continue;
+        struct perf_event_attr attr = counter_attr(&split->specs->items[i]);
+        attr.pinned = attr.exclusive = 0;
+        int descriptor;
+        struct error *error =
+            counter_open(&attr, &place, &split->counts->events.items[i], &descriptor);
+        if (error && (error->errnum == EINVAL || error->errnum == E2BIG))
+            return error_cure(
+                error, "To split them by cgroup, all events are counted at once. Ask for fewer.");
+        TRY(error);
+        if (descriptor >= 0) {
+            vector_push(&split->descriptors, descriptor);
+            vector_push(&lane->events, i);
+        }
+    }
+    vector_extend_to(&lane->values, FIRST_EVENT_VALUE + lane->events.count);
+    return NULL;
+}
+
+/* Anyone may make a cgroup. The target's tasks say when they come onto the CPU. */
+static struct error *open_notices(struct lane *lane)
+{
+    struct perf_event_attr cgroups = counter_software_attr(PERF_COUNT_SW_DUMMY), tasks = cgroups;
+    cgroups.cgroup = 1;
+    TRY(open_sharing_ring(lane, cgroups, (struct perf_event_place){-1, lane->cpu, -1, -1}));
+    tasks.context_switch = tasks.inherit = 1;
+    vector_for_each(thread, &lane->split->target->threads) {
+        AUTO(error) *error = open_sharing_ring(
+            lane, tasks, (struct perf_event_place){thread->tid, lane->cpu, -1, -1});
+        if (error && error->errnum != ESRCH)
+            return TAKE(error);
+    }
+    return NULL;
+}
+
+static size_t choose_ring_size(size_t cpus)
+{
+    uint64_t budget = MIN(perf_rights_probe().ring_budget, (uint64_t)ALL_RINGS);
+    size_t size = LARGEST_RING;
+    while (size > SMALLEST_RING && (size + (size_t)getpagesize()) * cpus > budget)
+        size /= 2;
+    return size;
+}
+
+static struct error *open_lanes(struct counter_split *split)
+{
+    TRY(open_watched_folder(split));
+    const int_vector *cpus = &split->target->cpus;
+    size_t ring_size = choose_ring_size(cpus->count);
+    vector_for_each(cpu, cpus) {
+        vector_push(&split->lanes, (struct lane){.split = split, .cpu = *cpu});
+        struct lane *lane = &vector_last(&split->lanes);
+        struct perf_event_place place = {-1, *cpu, split->watched_folder, -1};
+        TRY(ring_open(&lane->ring, *cpu, ring_size, (uint32_t)ring_size));
+        TRY(open_leader(lane, place));
+        TRY(open_members(lane, place));
+        TRY(open_notices(lane));
+    }
+    return NULL;
+}
+
+struct error *counter_split_open(const event_specs *specs, const struct target *target,
+                                 struct stat_counts *counts, struct counter_ledger *ledger,
+                                 struct counter_split **split)
+{
+    *split = NEW(struct counter_split);
+    **split = (struct counter_split){specs,
+                                     target,
+                                     counts,
+                                     ledger,
+                                     .watched_folder = -1,
+                                     .growth = xcalloc(specs->count, sizeof(struct stat_count))};
+    struct error *error = open_lanes(*split);
+    if (error)
+        counter_split_close(TAKE(*split));
+    return error;
+}
+
+void counter_split_close(struct counter_split *split)
+{
+    vector_for_each(lane, &split->lanes) {
+        ring_close(&lane->ring);
+        vector_free(&lane->events);
+        vector_free(&lane->values);
+    }
+    vector_free(&split->lanes);
+    counter_close_all(&split->descriptors);
+    cleanup_descriptor(&split->watched_folder);
+    free(split->growth);
+    free(split);
+}
+
+void counter_split_start(struct counter_split *split)
+{
+    vector_for_each(lane, &split->lanes)
+        ioctl(lane->leader, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+/* Reads the group's values, and leaves what they grew by in `growth`. Returns the time. */
+static uint64_t take_values(struct lane *lane, struct cursor *body)
+{
+    uint64_t time = 0;
+    if (cursor_u64(body) != lane->values.count)
+        cursor_fail(body);
+    memset(lane->split->growth, 0, lane->split->specs->count * sizeof(struct stat_count));
+    for (size_t i = 0; i < lane->values.count && !body->failed; i++) {
+        uint64_t value = cursor_u64(body);
+        uint64_t growth = value - MIN(value, lane->values.items[i]);
+        lane->values.items[i] += growth;
+        if (i == TIMER_VALUE)
+            time = growth;
+        if (i >= FIRST_EVENT_VALUE)
+            lane->split->growth[lane->events.items[i - FIRST_EVENT_VALUE]] =
+                (struct stat_count){growth, time, time, true};
+    }
+    return time;
+}
+
+static bool is_target_task(const struct lane *lane, int tid)
+{
+    const struct target *target = lane->split->target;
+    if (target_is_wide(target) || lane->target_runs)
+        return tid != 0;
+    /* One that was already running has not said so. */
+    for (size_t i = 0; !lane->switched && i < target->threads.count; i++)
+        if (target->threads.items[i].tid == tid)
+            return true;
+    return false;
+}
+
+static void enter_unplaced(struct lane *lane, uint64_t time)
+{
+    lane->split->unplaced_time += time;
+    counter_ledger_enter(lane->split->ledger, COUNTER_LEDGER_UNKNOWN, lane->cpu,
+                         lane->split->growth);
+}
+
+static void take_report(struct lane *lane, struct cursor body)
+{
+    cursor_u32(&body);
+    int tid = (int32_t)cursor_u32(&body);
+    bool leaves_cpu = cursor_u64(&body) == lane->leader_id;
+    uint64_t time = take_values(lane, &body);
+    uint64_t cgroup = cursor_u64(&body);
+    if (body.failed)
+        return;
+    if (lane->gap)
+        enter_unplaced(lane, time);
+    else if (is_target_task(lane, tid))
+        counter_ledger_enter(lane->split->ledger, cgroup, lane->cpu, lane->split->growth);
+    lane->gap = false;
+    lane->switched |= leaves_cpu;
+    lane->target_runs &= !leaves_cpu;
+}
+
+static void take_record(void *context, const void *bytes)
+{
+    struct lane *lane = context;
+    struct record record = record_at(bytes, NULL);
+    struct cgroup_record cgroup;
+    lane->bytes_drained += record.size;
+    if (record.type == PERF_RECORD_SAMPLE) {
+        take_report(lane, record_body(&record));
+    } else if (record.type == PERF_RECORD_SWITCH) {
+        lane->target_runs = !(record.misc & PERF_RECORD_MISC_SWITCH_OUT);
+    } else if (record.type == PERF_RECORD_CGROUP && cgroup_record_decode(&record, &cgroup)) {
+        counter_ledger_learn(lane->split->ledger, cgroup.id, cgroup.path);
+    } else if (record.type == PERF_RECORD_LOST) {
+        lane->gap = true;
+        lane->target_runs = false;
+    } else if (record.type == PERF_RECORD_THROTTLE) {
+        lane->split->throttled = true;
+    }
+}
+
+void counter_split_drain(struct counter_split *split)
+{
+    vector_for_each(lane, &split->lanes) {
+        lane->bytes_drained = 0;
+        ring_read(&lane->ring, take_record, lane);
+        if (lane->bytes_drained)
+            lane->was_full = lane->bytes_drained + RECORD_MAX_SIZE > lane->ring.size;
+    }
+    counter_ledger_name(split->ledger);
+}
+
+/* The kernel tells of a loss only with the next record, so one at the very end shows only here. */
+static struct error *check_remainder(struct lane *lane)
+{
+    size_t size = (1 + lane->values.count) * sizeof(uint64_t);
+    AUTO_FREE void *values = xmalloc(size);
+    if (read(lane->leader, values, size) != (ssize_t)size)
+        return error_cure(
+            error_new(
+                "the events lost their hardware counters on CPU %d, so the counts are too low",
+                lane->cpu),
+            "Ask for fewer hardware events, or stop the other profiler.");
+    struct cursor body = cursor_over(values, size);
+    uint64_t time = take_values(lane, &body);
+    if ((lane->gap || lane->was_full) && time > TIMER_PERIOD)
+        enter_unplaced(lane, time);
+    return NULL;
+}
+
+struct error *counter_split_stop(struct counter_split *split)
+{
+    vector_for_each(lane, &split->lanes)
+        ioctl(lane->leader, PERF_EVENT_IOC_DISABLE, 0);
+    counter_split_drain(split);
+    struct error *error = NULL;
+    vector_for_each(lane, &split->lanes)
+        error = error_first(error, check_remainder(lane));
+    if (split->unplaced_time)
+        log_warning(
+            "cgperf fell behind the kernel's reports of switches: %.0f ms of CPU time could "
+            "not be given to a cgroup",
+            (double)split->unplaced_time / NS_PER_MS);
+    if (split->throttled)
+        log_warning("the kernel throttled the counters, so counts may be too low; raise "
+                    "kernel.perf_event_max_sample_rate");
+    return error;
+}
