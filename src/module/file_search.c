@@ -68,22 +68,45 @@ static int open_in_cache(const struct build_id *id, const char *name)
     return confined_open_host(path);
 }
 
-/* Whether the file changed after it was first mapped. A recording of an earlier boot seems late. */
-static bool changed_since_mapped(const struct search *search, const struct file_marks *marks)
+static bool is_after_recording(const struct module_table *table, uint64_t file_time)
+{
+    return table->options.written_at && file_time_is_after(file_time, table->options.written_at);
+}
+
+/* In a recording of an earlier boot the mapping seems later than it was, but not past its end. */
+static bool is_after_mapping(const struct search *search, uint64_t file_time)
 {
     struct module_table *table = search->state->table;
-    uint64_t written_at = table->options.written_at;
     uint64_t time = search->state->known_since;
-    if (written_at && file_time_is_after(marks->changed, written_at))
+    if (is_after_recording(table, file_time))
         return true;
-    if (!time || marks->changed + MAX_CLOCK_LAG < wall_time_of_monotonic(time))
+    if (!time || file_time + MAX_CLOCK_LAG < wall_time_of_monotonic(time))
         return false;
     if (!table->clock_lag_known) {
         table->clock_lag = running_kernel_perf_clock_lag();
         table->clock_lag_known = true;
     }
-    return file_time_is_after(marks->changed,
-                              wall_time_of_monotonic(time + (uint64_t)table->clock_lag));
+    return file_time_is_after(file_time, wall_time_of_monotonic(time + (uint64_t)table->clock_lag));
+}
+
+static bool is_linked_into_cache(const struct candidate *candidate)
+{
+    AUTO_FREE char *path = build_id_cache_path(candidate->id, "elf");
+    struct file_marks cached;
+    return file_marks_read(AT_FDCWD, path, &cached) && cached.device == candidate->marks.device &&
+           cached.inode == candidate->marks.inode;
+}
+
+/* perf caches a file by linking it, which changes it without writing to it. */
+static bool is_unchanged(const struct search *search, const struct candidate *candidate)
+{
+    if (!is_after_mapping(search, candidate->marks.changed))
+        return true;
+    const struct listed_path *listed = search->state->listed;
+    bool excused = listed ? build_id_matches(&listed->id, candidate->id)
+                          : is_linked_into_cache(candidate);
+    return excused && !is_after_mapping(search, candidate->marks.modified) &&
+           !is_after_mapping(search, candidate->marks.born);
 }
 
 static bool has_recorded_inode(const struct search *search, const struct candidate *candidate)
@@ -106,13 +129,13 @@ static bool refutes_table(const struct search *search, const struct candidate *c
     const struct module_facts *facts = search->facts;
     if (candidate->place != PLACE_HOST || !table->same_machine || !facts->inode)
         return false;
-    uint64_t written_at = table->options.written_at;
-    if (written_at && file_time_is_after(candidate->marks.changed, written_at))
+    if (is_after_recording(table, MAX(candidate->marks.born, candidate->marks.modified)) ||
+        (!candidate->marks.born && is_after_recording(table, candidate->marks.changed)))
         return false;
     /* Disks can get other numbers at each boot. */
     bool renumbered =
         facts->major && major(candidate->marks.device) && candidate->marks.inode == facts->inode;
-    return !renumbered || changed_since_mapped(search, &candidate->marks);
+    return !renumbered || !is_unchanged(search, candidate);
 }
 
 static enum unknown_reason judge_by_description(const struct search *search,
@@ -139,7 +162,7 @@ static enum unknown_reason judge(struct search *search, const struct candidate *
     if (search->wanted && !search->wanted_by_path)
         return same_id ? UNKNOWN_NONE : UNKNOWN_FILE_DIFFERS;
 
-    if (has_recorded_inode(search, candidate) && !changed_since_mapped(search, &candidate->marks))
+    if (has_recorded_inode(search, candidate) && is_unchanged(search, candidate))
         return UNKNOWN_NONE;
     if (same_id && !refutes_table(search, candidate))
         return UNKNOWN_NONE;
