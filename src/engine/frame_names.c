@@ -33,12 +33,14 @@ static struct unknown_advice resolve_jit(const struct frame_index *index, uint32
 
 /*
  * A callchain can also hold the first instruction of a function, where an interrupt struck or a
- * signal handler will return. The byte before it is then padding, or the stub's own lead-in.
+ * signal handler will return. The byte before it is then padding, or the stub's own lead-in. And
+ * the dynamic linker's _start runs on into a label, whose name perf shows.
  */
 static bool may_follow_padding(const struct resolution *before, uint64_t offset)
 {
-    if (before->frames[0].name)
-        return text_starts_with(before->frames[0].name, "__pfx_");
+    const char *name = before->frames[before->frame_count - 1].name;
+    if (name)
+        return text_starts_with(name, "__pfx_") || !strcmp(name, "_start");
     return !before->function_size || offset + 1 - before->function_start < before->function_size;
 }
 
