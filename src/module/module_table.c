@@ -130,12 +130,11 @@ void module_table_bind(struct module_table *table, const struct mapping_binding 
     hash_set_add(&table->bindings, binding_hash(binding), xmemdup(binding, sizeof(*binding)));
 }
 
-void module_table_visit_bindings(const struct module_table *table,
-                                 void (*visit)(void *context, const struct mapping_binding *),
-                                 void *context)
+struct mapping_binding module_binding(const struct module *module, int32_t pid, uint64_t time,
+                                      uint64_t start)
 {
-    hash_set_for_each(slot, &table->bindings)
-        visit(context, slot->item);
+    return (struct mapping_binding){pid, time, start, module->file_number,
+                                    module_state_of(module)->why_unbound};
 }
 
 void module_table_describe(struct module_table *table, uint64_t file_number,

@@ -39,10 +39,9 @@ struct mapping_binding {
 
 /* It holds for the next module_table_get() with that pid, time and start. */
 void module_table_bind(struct module_table *table, const struct mapping_binding *binding);
-/* Visits those whose record is still to come. */
-void module_table_visit_bindings(const struct module_table *table,
-                                 void (*visit)(void *context, const struct mapping_binding *),
-                                 void *context);
+/* What would bind another record to the same module. Both of its last fields may be 0. */
+struct mapping_binding module_binding(const struct module *module, int32_t pid, uint64_t time,
+                                      uint64_t start);
 
 /*
  * While no other thread uses the modules. It copies the description. Of a second one for

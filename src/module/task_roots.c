@@ -162,13 +162,9 @@ void task_roots_note_fork(struct task_roots *roots, int32_t pid, int32_t parent_
     pthread_mutex_lock(&roots->lock);
     const struct process *parent = find_process(roots, parent_pid);
     struct process *child = get_process(roots, pid);
-    /* Rings are drained in turn, so the child may have been seen already, and even have ended. */
-    bool pid_reused = child->parent_pid != 0;
-    if (pid_reused)
-        child->ended_at = 0;
-    if (pid_reused || !child->root)
-        unused = set_root(roots, child, parent ? parent->root : NULL);
+    unused = set_root(roots, child, parent ? parent->root : NULL);
     child->parent_pid = parent_pid;
+    child->ended_at = 0;
     pthread_mutex_unlock(&roots->lock);
 }
 

@@ -3,7 +3,6 @@
 
 #include "base/clock.h"
 #include "engine/user_stack.h"
-#include "format/names_extension.h"
 #include "module/held_files.h"
 #include "record/annotator.h"
 #include "record/name_store.h"
@@ -27,17 +26,6 @@ struct name_annotator {
 static struct name_annotator *names_of(struct annotator *annotator)
 {
     return container_of(annotator, struct name_annotator, annotator);
-}
-
-static void put_binding(void *out, const struct mapping_binding *binding)
-{
-    names_mapping_encode(out, &(struct names_mapping){
-                                  .pid = binding->pid,
-                                  .time = binding->time,
-                                  .start = binding->start,
-                                  .file_number = binding->file_number,
-                                  .reason = (uint8_t)binding->why_not,
-                              });
 }
 
 static bool maps_code_of_file(const struct mmap_record *map)
@@ -71,7 +59,7 @@ static void bind_mapping(struct name_annotator *names, const struct mmap_record 
     } else {
         return;
     }
-    put_binding(out, &binding);
+    name_binding_encode(out, binding);
 }
 
 static void follow_process(struct task_roots *roots, const struct task_record *task)
@@ -157,12 +145,9 @@ static void round_ended(struct annotator *annotator, UNUSED bool last, struct bu
     held_files_sweep(names->files, now);
 }
 
-static void output_restarted(struct annotator *annotator, struct buffer *out)
+static void output_restarted(struct annotator *annotator, UNUSED struct buffer *out)
 {
-    struct name_annotator *names = names_of(annotator);
-    name_store_restart(&names->store);
-    /* These went into the last output, and their records will go into this one. */
-    module_table_visit_bindings(names->session->modules, put_binding, out);
+    name_store_restart(&names_of(annotator)->store);
 }
 
 static void destroy(struct annotator *annotator)

@@ -205,3 +205,15 @@ void name_store_free(struct name_store *store)
     end_round(store);
     vector_free(&store->in_round);
 }
+
+void name_binding_encode(struct buffer *out, struct mapping_binding binding)
+{
+    if (binding.file_number || binding.why_not)
+        names_mapping_encode(out, &(struct names_mapping){
+                                      .pid = binding.pid,
+                                      .time = binding.time,
+                                      .start = binding.start,
+                                      .file_number = binding.file_number,
+                                      .reason = (uint8_t)binding.why_not,
+                                  });
+}

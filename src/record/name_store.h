@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "module/module_table.h"
 #include "symbol/symbolizer.h"
 
 /* Set the first field, and leave the rest zero. */
@@ -24,3 +25,6 @@ void name_store_flush(struct name_store *store, struct buffer *out);
 /* From here on, nothing counts as written. */
 void name_store_restart(struct name_store *store);
 void name_store_free(struct name_store *store);
+
+/* Any thread. It goes ahead of its mmap record, and is left out if it says nothing. */
+void name_binding_encode(struct buffer *out, struct mapping_binding binding);
