@@ -113,7 +113,8 @@ enum container_verdict cgroup_watch_judge_sample(struct cgroup_watch *watch, uin
 
     if (!cgroup->waiting_since)
         cgroup->waiting_since = cgroup->judged_at;
-    if (cgroup->judged_at - cgroup->waiting_since < LONGEST_WAIT)
+    /* The sample's own age counts too, so that the waits for several cgroups do not add up. */
+    if (cgroup->judged_at < MIN(cgroup->waiting_since, watch->feed->time) + LONGEST_WAIT)
         return CONTAINER_UNDECIDED;
     cgroup->samples_left_out++;
     return CONTAINER_NOT_CHOSEN;

@@ -292,6 +292,8 @@ static struct error *add_helpers(struct event_plan *plan, const struct target *t
     widest->ksymbol &= plan->rights.cgroup_ids || perf_event_try(widest) == 0;
     tracker.inherit = !target_is_wide(target);
     tracker.enable_on_exec = target->kind == TARGET_COMMAND;
+    /* Its FORK records tell which threads have inherited events while others were being opened. */
+    tracker.disabled = target->kind != TARGET_TASKS;
 
     plan->witness = plan->lookout = NULL;
     TRY(add_helper(plan, &tracker, &plan->tracker));

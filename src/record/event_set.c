@@ -123,38 +123,38 @@ static struct error *open_cpu(struct event_set *set, struct cpu_events *on)
     return NULL;
 }
 
-/* Any thread of a process can map code that the target's threads go on to run. */
-static void list_tracked_threads(const struct target *target, int_vector *tids)
+/* A thread's events can be opened for an offline CPU too, and then need no care later. */
+static struct error *open_thread(struct event_set *set, int tid, bool sampled, bool tracked)
 {
-    int last_pid = 0;
-    vector_for_each(thread, &target->threads) {
-        if (!target->options->tids.count)
-            vector_push(tids, thread->tid);
-        else if (thread->pid != last_pid)
-            procfs_list_threads(thread->pid, tids);
-        last_pid = thread->pid;
+    vector_for_each(on, &set->cpus) {
+        struct perf_event_place place = place_of(tid, on->cpu);
+        if (sampled && samples_cpu(set, on->cpu))
+            TRY(open_sampled(set, on, place));
+        if (tracked)
+            TRY(open_helper(set, on, set->plan->tracker, &place));
     }
+    return NULL;
 }
 
-/* A thread's events can be opened for an offline CPU too, and then need no care later. */
+struct error *event_set_add_thread(struct event_set *set, int tid)
+{
+    return open_thread(set, tid, true, true);
+}
+
 static struct error *open_threads(struct event_set *set)
 {
-    CLEANUP(vector_free) int_vector tracked = {0};
-    list_tracked_threads(set->target, &tracked);
-    vector_for_each(on, &set->cpus)
-        TRY(open_rings(set, on));
+    /* Any thread of a process can map code that the threads of -t go on to run. */
+    bool tracks_siblings = set->target->options->tids.count > 0;
+    CLEANUP(vector_free) int_vector siblings = {0};
+    int last_pid = 0;
     vector_for_each(thread, &set->target->threads) {
-        vector_for_each(on, &set->cpus) {
-            if (samples_cpu(set, on->cpu))
-                TRY(open_sampled(set, on, place_of(thread->tid, on->cpu)));
-        }
+        TRY(open_thread(set, thread->tid, true, !tracks_siblings));
+        if (tracks_siblings && thread->pid != last_pid)
+            procfs_list_threads(thread->pid, &siblings);
+        last_pid = thread->pid;
     }
-    vector_for_each(tid, &tracked) {
-        vector_for_each(on, &set->cpus) {
-            struct perf_event_place place = place_of(*tid, on->cpu);
-            TRY(open_helper(set, on, set->plan->tracker, &place));
-        }
-    }
+    vector_for_each(tid, &siblings)
+        TRY(open_thread(set, *tid, false, true));
     return NULL;
 }
 
@@ -284,22 +284,18 @@ void event_set_stop(struct event_set *set)
     }
 }
 
-/* False if the event has nothing to read. `words` gets its values, as its read_format says. */
-static bool read_event(const struct open_event *opened, uint64_t words[MAX_READ_WORDS],
-                       size_t *count)
+/* `words` gets what the event's read_format asks for. Returns how many those are, or 0. */
+static size_t read_event(const struct open_event *opened, uint64_t words[MAX_READ_WORDS])
 {
     ssize_t size = read(opened->descriptor, words, MAX_READ_WORDS * sizeof(*words));
-    *count = size > 0 ? (size_t)size / sizeof(*words) : 0;
-    return *count >= 2;
+    return size > 0 ? (size_t)size / sizeof(*words) : 0;
 }
 
 static void add_losses(const struct event_set *set, const struct open_event *opened,
                        u64_vector *lost)
 {
     uint64_t words[MAX_READ_WORDS];
-    size_t count;
-    if (!set->plan->counts_losses || !read_event(opened, words, &count))
-        return;
+    size_t count = set->plan->counts_losses ? read_event(opened, words) : 0;
     /* The count follows the event's id, alone or in a group's list of value, id and count. */
     for (size_t at = count; at >= 2; at -= MIN(at, 3)) {
         if (words[at - 2] == opened->id) {
@@ -324,12 +320,11 @@ void event_set_count_losses(const struct event_set *set, u64_vector *lost)
 static bool cpu_is_watched(const struct event_set *set, struct cpu_events *on)
 {
     const struct event *sentinel = set->plan->lookout ? set->plan->lookout : set->plan->tracker;
-    for (size_t i = on->events.count; i--;) {
+    vector_for_each(opened, &on->events) {
         uint64_t words[MAX_READ_WORDS];
-        size_t count;
-        if (on->events.items[i].event != sentinel)
+        if (opened->event != sentinel)
             continue;
-        if (!read_event(&on->events.items[i], words, &count) || words[1] == on->time_enabled)
+        if (!read_event(opened, words) || words[1] == on->time_enabled)
             return false;
         on->time_enabled = words[1];
         return true;
@@ -339,11 +334,16 @@ static bool cpu_is_watched(const struct event_set *set, struct cpu_events *on)
 
 static void close_cpu_bound_events(struct event_set *set, struct cpu_events *on)
 {
-    while (on->events.count && vector_last(&on->events).tid == -1) {
-        const struct open_event *opened = &on->events.items[--on->events.count];
+    size_t kept = 0;
+    vector_for_each(opened, &on->events) {
+        if (opened->tid != -1) {
+            on->events.items[kept++] = *opened;
+            continue;
+        }
         add_losses(set, opened, &set->lost);
         close(opened->descriptor);
     }
+    on->events.count = kept;
     on->time_enabled = 0;
 }
 

@@ -37,6 +37,9 @@ struct error *event_set_open(struct event_set *set, struct event_plan *plan,
                              const struct target *target) MUST_CHECK;
 void event_set_close(struct event_set *set);
 
+/* For a thread of -p that was started before its parent had events to pass on. */
+struct error *event_set_add_thread(struct event_set *set, int tid) MUST_CHECK;
+
 /* Both leave alone what an exec is to enable. */
 void event_set_start_tracking(struct event_set *set);
 void event_set_start_sampling(struct event_set *set);

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "base/clock.h"
+#include "base/log.h"
 #include "host/kernel_maps.h"
 
 static void encode_kernel_map(const struct record_encoder *encoder, const struct kernel_range *range,
@@ -56,6 +58,48 @@ static void feed_all_processes(struct sieve *sieve)
     }
 }
 
+/* False if every thread of the process has events, of its own or by inheritance. */
+static bool attach_new_threads(struct sieve *sieve, int pid)
+{
+    CLEANUP(vector_free) int_vector tids = {0};
+    procfs_list_threads(pid, &tids);
+    /* A thread shows in /proc just before its FORK is written. */
+    nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
+    sieve_pull(sieve);
+    if (vector_last(&sieve->lost))
+        return false; /* a second set of events would count a thread twice */
+
+    bool any = false;
+    vector_for_each(tid, &tids) {
+        struct procfs_task task;
+        if (task_watch_is_described(&sieve->tasks, *tid) || !procfs_read_task(*tid, &task))
+            continue;
+        struct error *error = event_set_add_thread(sieve->intake.events, *tid);
+        if (error) {
+            log_error_as_warning(error_context(error, "new threads of %d are not recorded", pid));
+            return false;
+        }
+        task_watch_add_existing(&sieve->tasks, task.pid, *tid);
+        any = true;
+    }
+    return any;
+}
+
+static void feed_chosen_threads(struct sieve *sieve)
+{
+    enum {
+        MAX_ATTEMPTS = 8
+    };
+    vector_for_each(thread, &sieve->target->threads)
+        feed_thread(sieve, thread->pid, thread->tid);
+    if (sieve->plan->scope != SCOPE_EVERYTHING)
+        return;
+    vector_for_each(pid, &sieve->target->options->pids) {
+        for (int attempt = 0; attempt < MAX_ATTEMPTS && attach_new_threads(sieve, *pid);)
+            attempt++;
+    }
+}
+
 static void feed_tasks(struct sieve *sieve)
 {
     const struct target *target = sieve->target;
@@ -65,8 +109,7 @@ static void feed_tasks(struct sieve *sieve)
         task_watch_add_held(&sieve->tasks, target->threads.items[0].pid);
         break;
     case TARGET_TASKS:
-        vector_for_each(thread, &target->threads)
-            feed_thread(sieve, thread->pid, thread->tid);
+        feed_chosen_threads(sieve);
         break;
     case TARGET_CGROUPS:
         cgroup_watch_list_threads(&sieve->cgroups, &tids);

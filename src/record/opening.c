@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "format/names_extension.h"
 #include "record/task_description.h"
 
 enum {
@@ -27,28 +28,43 @@ void opening_encode_target(struct buffer *out, const struct event_set *events)
     cpu_map_encode(out, &target->cpus);
 }
 
+/* The file is the one that was taken hold of when it was first mapped. */
+static void encode_binding(struct buffer *out, const struct mmap_record *map, struct module *module)
+{
+    enum unknown_reason why_not = UNKNOWN_NONE;
+    if (!module->file_number && map->path[0] == '/')
+        module_elf(module, &why_not);
+    names_mapping_encode(out, &(struct names_mapping){.pid = map->pid,
+                                                      .start = map->start,
+                                                      .file_number = module->file_number,
+                                                      .reason = (uint8_t)why_not});
+}
+
 static void encode_mapping(const struct record_encoder *encoder, const struct mapping *mapping)
 {
     const struct module_facts *facts = &mapping->module->facts;
     bool kernel = facts->kind == MODULE_KERNEL || facts->kind == MODULE_KERNEL_MODULE;
     AUTO_FREE char *path =
         xasprintf("%s%s", facts->path, facts->anchor_symbol ? facts->anchor_symbol : "");
-    mmap_record_encode(encoder, &(struct mmap_record){
-                                    .misc = kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
-                                    .is_mmap2 = !kernel,
-                                    .pid = kernel ? -1 : encoder->stamp.pid,
-                                    .tid = encoder->stamp.tid,
-                                    .start = mapping->start,
-                                    .size = mapping->end - mapping->start,
-                                    .file_offset = kernel ? facts->file_offset : mapping->file_offset,
-                                    .major = facts->major,
-                                    .minor = facts->minor,
-                                    .inode = facts->inode,
-                                    .generation = facts->generation,
-                                    .protection = PROT_READ | PROT_EXEC,
-                                    .flags = MAP_PRIVATE,
-                                    .path = path,
-                                });
+    struct mmap_record map = {
+        .misc = kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
+        .is_mmap2 = !kernel,
+        .pid = kernel ? -1 : encoder->stamp.pid,
+        .tid = encoder->stamp.tid,
+        .start = mapping->start,
+        .size = mapping->end - mapping->start,
+        .file_offset = kernel ? facts->file_offset : mapping->file_offset,
+        .major = facts->major,
+        .minor = facts->minor,
+        .inode = facts->inode,
+        .generation = facts->generation,
+        .protection = PROT_READ | PROT_EXEC,
+        .flags = MAP_PRIVATE,
+        .path = path,
+    };
+    if (facts->kind != MODULE_ANONYMOUS)
+        encode_binding(encoder->out, &map, mapping->module);
+    mmap_record_encode(encoder, &map);
 }
 
 static void encode_space(const struct record_encoder *encoder, const struct address_space *space)

@@ -9,9 +9,6 @@
 #include "record/machine_features.h"
 #include "record/scribe.h"
 
-#pragma weak jit_annotator_new
-#pragma weak container_annotator_new
-
 struct recorder {
     struct recorder_options options;
     struct event_plan plan;
@@ -47,10 +44,8 @@ static void make_annotators(struct recorder *recorder)
         .runtime_directories = &options->target->options->runtime_directories,
     };
     add_annotator(recorder, name_annotator_new(&recorder->context));
-    if (jit_annotator_new)
-        add_annotator(recorder, jit_annotator_new(&recorder->context));
-    if (container_annotator_new)
-        add_annotator(recorder, container_annotator_new(&recorder->context));
+    add_annotator(recorder, jit_annotator_new(&recorder->context));
+    add_annotator(recorder, container_annotator_new(&recorder->context));
     if (options->observer_new)
         add_annotator(recorder,
                       options->observer_new(&recorder->context, options->observer_argument));

@@ -23,7 +23,7 @@ static struct known_thread *thread_of(struct task_watch *watch, int32_t pid, int
 void task_watch_add_existing(struct task_watch *watch, int32_t pid, int32_t tid)
 {
     struct procfs_task task = {.pid = pid};
-    if (task_watch_is_described(watch, tid) || (!pid && !procfs_read_task(tid, &task)))
+    if (!pid && !procfs_read_task(tid, &task))
         return;
     struct known_thread *thread = task_memory_thread(&watch->memory, task.pid, tid);
     thread->inside |= watch->describer.plan->scope == SCOPE_LISTED;
