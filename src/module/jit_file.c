@@ -9,15 +9,14 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "host/confined.h"
+#include "host/procfs.h"
 
 enum {
     MARK_SPAN = 1024,
     MAX_FROZEN_COPY = 2 << 20,
-    MAX_PROC_FILE = 1 << 20,
     STAT_FIELDS_BEFORE_START = 20, /* after the comm */
 };
 
@@ -39,12 +38,8 @@ struct jit_file {
 
 static char *read_proc_file(int pid, const char *name)
 {
-    AUTO_FREE char *path = xasprintf("/proc/%d/%s", pid, name);
-    AUTO_CLOSE int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     CLEANUP(buffer_free) struct buffer text = {0};
-    if (descriptor < 0 || read_fully(descriptor, MAX_PROC_FILE, &text))
-        return NULL;
-    return buffer_take_text(&text);
+    return procfs_read_file(pid, name, &text) ? buffer_take_text(&text) : NULL;
 }
 
 /* The last number of a line of /proc/PID/status. */
@@ -106,9 +101,21 @@ bool jit_file_mark_holds(int descriptor, struct jit_file_mark mark)
     return !mark.offset || jit_file_mark_at(descriptor, mark.offset).hash == mark.hash;
 }
 
+/* The first thread has no root once it has ended. */
+static int open_root_of_any_thread(int pid)
+{
+    int root = confined_open_root(pid);
+    CLEANUP(vector_free) int_vector threads = {0};
+    if (root < 0)
+        procfs_list_threads(pid, &threads);
+    for (size_t i = 0; i < threads.count && root < 0; i++)
+        root = confined_open_root(threads.items[i]);
+    return root;
+}
+
 static int locate_folder(int pid, const char *path)
 {
-    AUTO_CLOSE int root = confined_open_root(pid);
+    AUTO_CLOSE int root = open_root_of_any_thread(pid);
     if (root < 0)
         return -1;
     int folder = confined_locate(root, path);

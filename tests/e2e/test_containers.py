@@ -131,7 +131,8 @@ def test_cgperf_in_a_container_with_the_hosts_pids(cgperf, docker, module_cgroup
     image = docker.import_image("profiler", {"/bin/cgperf": CGPERF})
     work = docker.argv("exec", idle_web, "/app/server", 0.2)
     profiler = docker.run_argv(
-        "--rm", "--interactive", "--pid=host", "--cgroupns=host", "--privileged",
+        "--rm", "--interactive", "--pid=host", "--cgroupns=host",
+        "--cap-add=SYS_ADMIN", "--cap-add=SYS_PTRACE", "--cap-add=IPC_LOCK",
         "--volume=/var/lib:/host/var/lib:ro", "--volume=/sys/fs/cgroup:/sys/fs/cgroup:ro",
         f"--volume={tmp_path}:/out", image, "cgperf", "record", "-o", "/out/perf.data", "-F", 999,
         "--host-root", "/host", "--container", "idle-web", "--", "sh", "-c", "echo ready; cat")
