@@ -188,6 +188,7 @@ static bool consider(struct search *search, enum place place, int opened)
     }
     if (!found.why_not) {
         search->result = found;
+        search->result.is_hosts = place == PLACE_HOST || place == PLACE_CACHE;
         return true;
     }
     cleanup_elf_file(&found.file);

@@ -8,6 +8,7 @@ struct module_state;
 struct found_file {
     struct elf_file *file; /* for the caller to close */
     enum unknown_reason why_not;
+    bool is_hosts; /* so its debug files are the host's too */
 };
 
 /* Takes over the descriptor. If it is -1, errno says why. */

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
+#include "host/confined.h"
 #include "module/file_search.h"
 #include "module/held_files.h"
 #include "module/module_internal.h"
@@ -94,10 +95,15 @@ static void destroy_found_file(void *made)
     free(found);
 }
 
-struct elf_file *module_elf(struct module *module, enum unknown_reason *why_not)
+static const struct found_file *found_file_of(struct module *module)
 {
     static const struct module_slot_maker maker = {make_found_file, destroy_found_file};
-    const struct found_file *found = module_slot_get(module, MODULE_SLOT_FILE, &maker, NULL);
+    return module_slot_get(module, MODULE_SLOT_FILE, &maker, NULL);
+}
+
+struct elf_file *module_elf(struct module *module, enum unknown_reason *why_not)
+{
+    const struct found_file *found = found_file_of(module);
     if (why_not)
         *why_not = found->why_not;
     return found->file;
@@ -135,7 +141,8 @@ int module_open_in_task_root(struct module *module, const char *path)
     const struct module_state *state = module_state_of(module);
     if (state->held)
         return held_files_open_beside(state->table->held_files, state->held, path);
-    return file_search_open_beside(state, path);
+    return found_file_of(module)->is_hosts ? confined_open_host(path)
+                                           : file_search_open_beside(state, path);
 }
 
 void module_describe(struct module *module, struct file_description *description)

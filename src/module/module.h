@@ -66,7 +66,7 @@ struct elf_file *module_elf(struct module *module, enum unknown_reason *why_not)
 /* The best that is known: from the record, the recording's table or the captured file. */
 const struct build_id *module_build_id(struct module *module);
 
-/* Opens another file in the root of a living task that mapped the module, or returns -1. */
+/* Opens another file in the root that the module's file is in, or returns -1. */
 int module_open_in_task_root(struct module *module, const char *path) MUST_CHECK;
 
 /* In the recorder: whether the file was overwritten in place before a time on CLOCK_MONOTONIC. */

@@ -13,7 +13,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#define STEPS 4000
+/* A socket may hold about 20 KB of filters. */
+#define STEPS 1500
 
 static int load_filter(void)
 {
