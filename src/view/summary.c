@@ -326,7 +326,7 @@ static void put_next_steps(struct page *page, const struct summary *summary)
         cgroups |= labels->cgroup != NULL;
     }
     const char *selector = containers ? "--container NAME" : cgroups ? "--cgroup PATH" : "--comms NAME";
-    put(page, DIM, "Next: %s to zoom in, %s%s, or cgperf flame", selector,
+    put(page, DIM, "Next: %s to zoom in, %s%s, cgperf flame", selector,
         summary->event->has_stacks ? "-g for callers" : "-s comm,sym",
         cgroups ? ", --cgroup-tree" : "");
     end_line(page);
