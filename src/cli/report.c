@@ -117,7 +117,8 @@ static struct error *check_combination(const struct report_settings *settings)
     bool wants_data = settings->format.format != REPORT_TABLE;
     if ((settings->header_only || settings->stats || settings->dump) &&
         (wants_functions || wants_data))
-        return error_usage("--header-only, --stats and -D take no --sort, --children, -g or --format");
+        return error_usage(
+            "--header-only, --stats and -D take no --sort, --children, -g or --format");
     if (settings->cgroup_tree && wants_functions)
         return error_cure(error_usage("--cgroup-tree takes no --sort, --children or -g"),
                           "For the functions of each cgroup, use -s cgroup,sym.");
@@ -172,8 +173,9 @@ static bool note_what_is_missing(const struct profile *profile,
         unselected += event->unselected_samples;
     }
     if (!profile->entries.count) {
-        log_warning("%s", unselected ? "no samples match all of the selectors"
-                                     : "there are no samples: record for longer, or with a higher -F");
+        log_warning("%s", unselected
+                              ? "no samples match all of the selectors"
+                              : "there are no samples: record for longer, or with a higher -F");
         return false;
     }
     if (!has_stacks && (settings->children == TOGGLE_ON || wants_graphs(settings)))

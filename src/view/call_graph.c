@@ -33,9 +33,10 @@ static struct error *parse_threshold(struct graph_style *style, const char *word
     char *end;
     double percent = strtod(word, &end);
     if (end == word || *end)
-        return error_cure(error_usage("'%s' is not supported", word),
-                          "Give a layout (graph, fractal, flat, folded, none), a threshold in "
-                          "percent, an order (caller, callee) or a value (percent, period, count).");
+        return error_cure(
+            error_usage("'%s' is not supported", word),
+            "Give a layout (graph, fractal, flat, folded, none), a threshold in "
+            "percent, an order (caller, callee) or a value (percent, period, count).");
     if (again)
         return error_cure(error_usage("a print limit ('%s') is not supported", word),
                           "Raise the threshold instead.");

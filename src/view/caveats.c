@@ -84,7 +84,8 @@ static void describe_losses(const struct caveats *caveats, struct caveat_lines *
 {
     const struct profile_event *event = caveats->event;
     if (event->lost)
-        add_line(lines, "Lost: %" PRIu64 " sample%s (%.1f%%). Record with a lower -F or a larger -m.",
+        add_line(lines,
+                 "Lost: %" PRIu64 " sample%s (%.1f%%). Record with a lower -F or a larger -m.",
                  event->lost, plural(event->lost),
                  percent_of(event->lost, event->lost + event->samples + event->unselected_samples));
     if (caveats->lost_task_records)

@@ -40,11 +40,12 @@ static uint32_t find_or_add(struct cgroup_tree *tree, const char *path, uint32_t
     uint32_t index = interner_add(&tree->paths, path ?: "", path ? strlen(path) + 1 : 0);
     if (index < tree->nodes.count)
         return index;
-    vector_push(&tree->nodes, (struct cgroup_node){
-                                  .path = path ? interner_key(&tree->paths, index) : NULL,
-                                  .parent = parent,
-                                  .depth = parent == NO_PARENT ? 0 : tree->nodes.items[parent].depth + 1,
-                              });
+    vector_push(&tree->nodes,
+                (struct cgroup_node){
+                    .path = path ? interner_key(&tree->paths, index) : NULL,
+                    .parent = parent,
+                    .depth = parent == NO_PARENT ? 0 : tree->nodes.items[parent].depth + 1,
+                });
     vector_push(parent == NO_PARENT ? &tree->tops : &tree->nodes.items[parent].children, index);
     return index;
 }
@@ -131,8 +132,8 @@ static void print_data(const struct profile *profile, const struct report_style 
                        struct output *output)
 {
     static const char *const columns[] = {
-        "cgroup", "parent",   "depth",            "container",       "samples",
-        "period", "overhead", "subtotal_samples", "subtotal_period", "subtotal",
+        "cgroup",   "parent",           "depth",           "container", "samples", "period",
+        "overhead", "subtotal_samples", "subtotal_period", "subtotal",
     };
     struct report_writer writer = {.profile = profile, .output = output, .format = style->format};
     for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
@@ -171,7 +172,8 @@ static void print_table(const struct profile *profile, uint32_t event,
         table_add_column(&table, "Period", TABLE_RIGHT);
     table_add_column(&table, "Cgroup", TABLE_LEFT);
     vector_for_each(index, &tree.shown)
-        add_table_row(&table, &tree.nodes.items[*index], profile->events.items[event].period, style);
+        add_table_row(&table, &tree.nodes.items[*index], profile->events.items[event].period,
+                      style);
 
     report_put_event_header(output, profile, event);
     table_print(&table, output);

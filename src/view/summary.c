@@ -240,7 +240,8 @@ static size_t widest_function(const struct summary *summary, const struct summar
     size_t widest = 0;
     vector_for_each(owner, &plan->owners)
         for (size_t i = 0; i < owner->shown_functions; i++) {
-            size_t width = width_of(function_of(summary, owner->functions.items[i])->label, SIZE_MAX);
+            size_t width =
+                width_of(function_of(summary, owner->functions.items[i])->label, SIZE_MAX);
             widest = MAX(widest, width);
         }
     return MIN(widest, (size_t)FUNCTION_WIDTH);
@@ -325,7 +326,9 @@ static void put_next_steps(struct page *page, const struct summary *summary)
         containers |= labels->container != NULL;
         cgroups |= labels->cgroup != NULL;
     }
-    const char *selector = containers ? "--container NAME" : cgroups ? "--cgroup PATH" : "--comms NAME";
+    const char *selector = containers ? "--container NAME"
+                           : cgroups  ? "--cgroup PATH"
+                                      : "--comms NAME";
     put(page, DIM, "Next: %s to zoom in, %s%s, cgperf flame", selector,
         summary->event->has_stacks ? "-g for callers" : "-s comm,sym",
         cgroups ? ", --cgroup-tree" : "");

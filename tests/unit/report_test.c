@@ -148,10 +148,12 @@ static void recursion_counts_once(void **state)
 {
     add(*state, "main;walk;visit;walk;visit;walk", 60);
     add(*state, "main;walk;visit", 40);
-    assert_contains(report(*state, "sym", "none", children_table), "   100.00%     0.00%  [.] main\n"
-                                                                   "   100.00%    40.00%  [.] visit\n"
-                                                                   "   100.00%    60.00%  [.] walk\n");
-    assert_contains(report(*state, "dso", "none", children_table), "   100.00%   100.00%  server\n");
+    assert_contains(report(*state, "sym", "none", children_table),
+                    "   100.00%     0.00%  [.] main\n"
+                    "   100.00%    40.00%  [.] visit\n"
+                    "   100.00%    60.00%  [.] walk\n");
+    assert_contains(report(*state, "dso", "none", children_table),
+                    "   100.00%   100.00%  server\n");
 }
 
 static void add_call_tree(struct fixture *fixture)
@@ -219,8 +221,9 @@ static void unknown_code_is_one_null_row_and_a_caveat(void **state)
     add(*state, "?libc.so;parse", 50);
     const char *text = report(*state, "sym", "none", json);
     assert_contains(text, "{\"sym\": null, \"samples\": 50,");
-    assert_contains(text, "\"unknown\": {\"samples\": 50, \"files\": [{\"dso\": \"/liba.so\", "
-                          "\"samples\": 30, \"why\": \"stripped\", \"cure\": \"Install symbols.\"}");
+    assert_contains(text,
+                    "\"unknown\": {\"samples\": 50, \"files\": [{\"dso\": \"/liba.so\", "
+                    "\"samples\": 30, \"why\": \"stripped\", \"cure\": \"Install symbols.\"}");
     assert_contains(report(*state, "sym", "none", self_table),
                     "30.00%  [.] [liba.so]\n    20.00%  [.] [libb.so]\n\n"
                     "# Unknown functions: 50 samples (50.0%)\n"
