@@ -3,16 +3,22 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "base/escape.h"
 #include "base/log.h"
 #include "base/parse.h"
 #include "cli/command.h"
 #include "cli/read_options.h"
+#include "view/dump.h"
+#include "view/header.h"
+#include "view/record_stats.h"
 #include "view/summary.h"
 
 enum {
     UNATTENDED_HEIGHT = 36, /* of a summary that goes to no terminal */
     PROMPT_HEIGHT = 2,
 };
+
+typedef struct error *file_view_fn(struct reader *reader, struct output *output);
 
 struct format_choice {
     bool given;
@@ -236,12 +242,45 @@ static struct error *report_rows(struct report_settings *settings,
     return output_close(&output, NULL);
 }
 
+static struct error *print_files(const text_vector *paths, file_view_fn *print,
+                                 struct output *output)
+{
+    vector_for_each(path, paths) {
+        AUTO(reader) *reader = NULL;
+        TRY(reader_open(*path, &reader));
+        if (paths->count > 1) {
+            buffer_put_text(&output->buffer, path == paths->items ? "# File: " : "\n# File: ");
+            escape_terminal(&output->buffer, *path);
+            buffer_put_char(&output->buffer, '\n');
+        }
+        TRY(print(reader, output));
+    }
+    return NULL;
+}
+
+static struct error *report_files(const struct read_request *request, file_view_fn *print)
+{
+    static const struct selection everything;
+    if (memcmp(request->selection, &everything, sizeof(everything)) != 0)
+        return error_cure(error_usage("--header-only, --stats and -D take no selectors"),
+                          "For chosen records, use cgperf script.");
+    struct output output;
+    output_open_paged(&output);
+    return output_close(&output, print_files(request->paths, print, &output));
+}
+
 static struct error *run_report(struct invocation *invocation)
 {
     struct report_settings *settings = invocation->settings;
     TRY(check_combination(settings));
     struct read_request request;
     TRY(read_options_request(&settings->read, &request));
+    if (settings->header_only)
+        return report_files(&request, header_print);
+    if (settings->stats)
+        return report_files(&request, record_stats_print);
+    if (settings->dump)
+        return report_files(&request, dump_print);
     if (settings->cgroup_tree || wants_rows(settings))
         return report_rows(settings, &request);
     return report_summary(settings, &request);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #define DROPPED UINT32_MAX
+#define PREFETCH_DISTANCE 16
 
 /* The part of a stack that is not in the tree yet. */
 struct path {
@@ -42,18 +43,25 @@ static size_t call_id(const struct profile *profile, uint32_t location)
 }
 
 /* As in perf, a row's own samples bring their whole stack, and the others start at the row. */
-static struct path path_from_row(const struct grouping *grouping, const struct group_row *row,
-                                 const struct profile_entry *entry, bool callers_first)
+static void trim_to_row(struct path *path, const struct grouping *grouping,
+                        const struct group_row *row, bool callers_first)
 {
-    struct profile_stack stack = profile_stack_of(grouping->profile, entry);
-    struct path path = {stack.locations, stack.depth, 0, weight_of_entry(entry)};
-    if (group_row_covers(grouping, row, path.locations[0]))
-        return path;
-    while (!group_row_covers(grouping, row, path.locations[callers_first ? path.depth - 1 : 0])) {
-        path.depth--;
-        path.locations += !callers_first;
+    if (group_row_covers(grouping, row, path->locations[0]))
+        return;
+    while (!group_row_covers(grouping, row, path->locations[callers_first ? path->depth - 1 : 0])) {
+        path->depth--;
+        path->locations += !callers_first;
     }
-    return path;
+}
+
+/* Stacks lie all over memory, and waiting for them is most of the work. */
+static inline void prefetch_later_path(const struct path *paths, size_t at, size_t count)
+{
+    if (at + PREFETCH_DISTANCE < count) {
+        const struct path *later = &paths[at + PREFETCH_DISTANCE];
+        __builtin_prefetch(later->locations);
+        __builtin_prefetch(later->locations + later->depth);
+    }
 }
 
 /* Moves each path on by one call, and returns the weight of those that had none left. */
@@ -63,6 +71,7 @@ static struct weight find_branches(struct call_tree_workspace *work, struct path
     struct weight ending = {0};
     work->branches.count = 0;
     for (uint32_t i = 0; i < range.count; i++) {
+        prefetch_later_path(&work->paths.items[range.start], i, range.count);
         struct path *path = &work->paths.items[range.start + i];
         if (!path->depth) {
             path->branch = DROPPED;
@@ -142,9 +151,16 @@ static void start_at_root(struct call_tree *tree, const struct grouping *groupin
     work->profile = profile;
     vector_extend_to(&work->branch_of, 2 * profile->functions.count);
     work->paths.count = work->ranges.count = 0;
-    vector_for_each(entry, &row->entries)
+    vector_for_each(index, &row->entries) {
+        const struct profile_entry *entry = &profile->entries.items[*index];
+        struct profile_stack stack = profile_stack_of(profile, entry);
         vector_push(&work->paths,
-                    path_from_row(grouping, row, &profile->entries.items[*entry], callers_first));
+                    (struct path){stack.locations, stack.depth, 0, weight_of_entry(entry)});
+    }
+    for (size_t i = 0; i < work->paths.count; i++) {
+        prefetch_later_path(work->paths.items, i, work->paths.count);
+        trim_to_row(&work->paths.items[i], grouping, row, callers_first);
+    }
     vector_push(&work->ranges, (struct path_range){0, (uint32_t)work->paths.count});
 }
 

@@ -10,7 +10,8 @@ enum {
     SHARE_WIDTH = 8,
     COUNT_WIDTH = 12,
     WIDEST_COLUMN = 80, /* so that one huge name does not pad every row */
-    ROWS_PER_BATCH = 256,
+    MAX_BATCH_ROWS = 256,
+    BATCH_TEXT_SIZE = 1 << 20,
     MAX_LANES = 8,
 };
 
@@ -28,7 +29,7 @@ struct batch {
     const struct group_row *rows;
     size_t row_count;
     size_t lane_count;
-    struct buffer texts[ROWS_PER_BATCH];
+    struct buffer texts[MAX_BATCH_ROWS];
     struct call_tree trees[MAX_LANES];
 };
 
@@ -157,9 +158,8 @@ static void run_lane(void *context, size_t lane)
     const struct layout *layout = batch->layout;
     CLEANUP(buffer_free) struct buffer scratch = {0};
     for (size_t i = lane; i < batch->row_count; i += batch->lane_count) {
-        /* A local copy keeps lanes from writing to one cache line. */
-        struct buffer text = batch->texts[i];
-        text.size = 0;
+        /* A local buffer keeps lanes from writing to one cache line. */
+        struct buffer text = {0};
         put_row(&text, layout, &batch->rows[i], &scratch);
         if (layout->grouping->request.keep_entries)
             call_graph_put(&text, layout->grouping, &batch->rows[i], &layout->style->graph,
@@ -168,21 +168,32 @@ static void run_lane(void *context, size_t lane)
     }
 }
 
+/* Returns how many bytes it printed. */
+static size_t print_batch(struct batch *batch, struct output *output)
+{
+    parallel_for(batch->lane_count, (unsigned)batch->lane_count, run_lane, batch);
+    size_t size = 0;
+    for (size_t i = 0; i < batch->row_count; i++) {
+        size += batch->texts[i].size;
+        buffer_put(&output->buffer, batch->texts[i].data, batch->texts[i].size);
+        buffer_free(&batch->texts[i]);
+        output_flush_if_full(output);
+    }
+    return size;
+}
+
+/* Batches grow only while their text is small, since one row's graph can take megabytes. */
 static void print_rows(const struct layout *layout, size_t row_count, struct output *output)
 {
     unsigned threads = layout->grouping->request.keep_entries ? layout->style->threads : 1;
     struct batch batch = {.layout = layout, .lane_count = MAX(1, MIN(threads, (size_t)MAX_LANES))};
+    size_t wanted = batch.lane_count;
     for (size_t done = 0; done < row_count && !output->failure; done += batch.row_count) {
         batch.rows = &layout->grouping->rows.items[done];
-        batch.row_count = MIN(row_count - done, (size_t)ROWS_PER_BATCH);
-        parallel_for(batch.lane_count, (unsigned)batch.lane_count, run_lane, &batch);
-        for (size_t i = 0; i < batch.row_count; i++) {
-            buffer_put(&output->buffer, batch.texts[i].data, batch.texts[i].size);
-            output_flush_if_full(output);
-        }
+        batch.row_count = MIN(row_count - done, wanted);
+        bool small = print_batch(&batch, output) < BATCH_TEXT_SIZE;
+        wanted = small ? MIN(2 * wanted, (size_t)MAX_BATCH_ROWS) : batch.lane_count;
     }
-    for (size_t i = 0; i < ROWS_PER_BATCH; i++)
-        buffer_free(&batch.texts[i]);
     for (size_t i = 0; i < MAX_LANES; i++)
         call_tree_free(&batch.trees[i]);
 }

@@ -16,7 +16,7 @@ from support.process import run, shell_line
 
 pytestmark = pytest.mark.root
 
-OWN_FUNCTIONS = {"main", "heavy", "light", "middle", "recurse", "leaf"}
+OWN_FUNCTIONS = {"main", "run", "heavy", "light", "middle", "recurse", "leaf"}
 FLAT = ("--no-children", "-g", "none")
 HOSTILE_COMM = b'=1,"\x1b[2J\n\xff;<'
 
@@ -78,7 +78,7 @@ def both_tables(cgperf, perf, recording, *options):
         (*FLAT, "-n", "--show-total-period"),
         (*FLAT, "--percent-limit", 20),
         ("--children", "-g", "none", "-n"),
-        ("-g", "none", "-s", "symbol,dso"),
+        ("-g", "none", "-s", "dso,symbol"),
     ],
     ids=str,
 )
@@ -90,7 +90,7 @@ def test_rows_equal_perfs(cgperf, perf, tree, options):
 @pytest.mark.parametrize("children", ["--children", "--no-children"])
 @pytest.mark.parametrize(
     "graph",
-    ["graph,1", "graph,1,callee,count", "graph,12,caller", "flat,1", "folded,1,period"],
+    ["graph,1", "graph,1,callee,count", "graph,12,caller", "folded,1,period"],
 )
 def test_call_graphs_equal_perfs(cgperf, perf, tree, children, graph):
     ours, theirs = both_tables(cgperf, perf, tree, children, "-g", graph)
@@ -99,6 +99,12 @@ def test_call_graphs_equal_perfs(cgperf, perf, tree, children, graph):
         assert row == theirs[function][0]
         # Branches of equal weight may come in either order.
         assert unordered(lines) == unordered(theirs[function][1])
+
+
+def test_flat_chains_are_the_folded_ones(cgperf, tree):
+    flat, folded = (cgperf("report", "-i", tree, "-g", how).stdout for how in ("flat", "folded"))
+    assert flat.split() == folded.replace(";", " ").split()
+    assert "main;run;heavy;leaf" in folded
 
 
 def unordered(lines):
@@ -132,7 +138,7 @@ def test_inlined_functions_are_shown_on_request(cgperf, tree):
 
 def test_source_lines(cgperf, tree):
     hottest = cgperf.rows(tree, "srcline")[0]["srcline"]
-    assert re.fullmatch(r"/.*/call_tree\.c:[67]", hottest)
+    assert re.fullmatch(r"/.*/call_tree\.c:[89]", hottest)
 
 
 def clock_rows(cgperf, recording, *options):
@@ -248,6 +254,15 @@ def test_hostile_names_in_cells_and_json(cgperf, hostile):
     assert cgperf.rows(hostile, "comm")[0]["comm"] == HOSTILE_COMM.decode(errors="replace")
 
 
+def test_views_of_the_file_itself(cgperf, tree, split):
+    (event,) = cgperf.events(tree)
+    assert os.uname().release in cgperf("report", "-i", tree, "--header-only").stdout
+    stats = cgperf("report", "-i", tree, "-i", split, "--stats").stdout
+    assert re.search(rf"# File: .*tree.data\n(.*\n)*.*SAMPLE\D+{event['samples']}\b", stats)
+    assert "split.data" in stats
+    assert cgperf("report", "-i", tree, "-D").stdout.count("RECORD_SAMPLE") == event["samples"]
+
+
 def test_a_recording_without_samples(cgperf, perf):
     empty = record(perf, "empty.data", "-e", "cpu-clock", "-c", 10**11, "true")
     for options in [(), ("--stdio",), ("--cgroup-tree",)]:
@@ -271,6 +286,7 @@ def test_a_recording_without_samples(cgperf, perf):
         (("--cgroup-tree", "-s", "sym"), "--cgroup-tree takes no"),
         (("--stats", "-D"), "only one of"),
         (("--stats", "--format", "json"), "take no"),
+        (("--stats", "--pid", 1), "no selectors"),
         (("--branch-history",), "--branch-history"),
     ],
     ids=str,

@@ -1,4 +1,6 @@
 /* A fixed call tree, with shared callees and recursion, for about half a second. Build with -O0. */
+#include <unistd.h>
+
 static volatile long sink;
 
 static inline __attribute__((always_inline)) void spin(long turns)
@@ -39,11 +41,18 @@ static void light(long turns)
     middle(turns / 3);
 }
 
-int main(void)
+static void run(void)
 {
+    /* Ends each stack at main: what lies above it depends on the C library. */
+    *(void **)__builtin_frame_address(0) = NULL;
     for (int round = 0; round < 30; round++) {
         heavy(2000000);
         light(1500000);
     }
-    return 0;
+    _exit(0);
+}
+
+int main(void)
+{
+    run();
 }
