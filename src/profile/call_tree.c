@@ -43,25 +43,27 @@ static size_t call_id(const struct profile *profile, uint32_t location)
 }
 
 /* As in perf, a row's own samples bring their whole stack, and the others start at the row. */
-static void trim_to_row(struct path *path, const struct grouping *grouping,
-                        const struct group_row *row, bool callers_first)
+static struct path path_from_row(const struct grouping *grouping, const struct group_row *row,
+                                 struct row_entry member, bool callers_first)
 {
-    if (group_row_covers(grouping, row, path->locations[0]))
-        return;
-    while (!group_row_covers(grouping, row, path->locations[callers_first ? path->depth - 1 : 0])) {
-        path->depth--;
-        path->locations += !callers_first;
-    }
+    const struct profile_entry *entry = &grouping->profile->entries.items[member.entry];
+    struct path path = {
+        .locations = interner_key(&grouping->profile->stacks, entry->stack),
+        .depth = member.depth,
+        .weight = weight_of_entry(entry),
+    };
+    if (callers_first)
+        return path;
+    path.depth = profile_stack_of(grouping->profile, entry).depth;
+    for (; !group_row_covers(grouping, row, *path.locations); path.locations++)
+        path.depth--;
+    return path;
 }
 
 /* Stacks lie all over memory, and waiting for them is most of the work. */
-static inline void prefetch_later_path(const struct path *paths, size_t at, size_t count)
+static inline void prefetch_next_call(const struct path *path, bool callers_first)
 {
-    if (at + PREFETCH_DISTANCE < count) {
-        const struct path *later = &paths[at + PREFETCH_DISTANCE];
-        __builtin_prefetch(later->locations);
-        __builtin_prefetch(later->locations + later->depth);
-    }
+    __builtin_prefetch(path->locations + (callers_first && path->depth ? path->depth - 1 : 0));
 }
 
 /* Moves each path on by one call, and returns the weight of those that had none left. */
@@ -71,8 +73,9 @@ static struct weight find_branches(struct call_tree_workspace *work, struct path
     struct weight ending = {0};
     work->branches.count = 0;
     for (uint32_t i = 0; i < range.count; i++) {
-        prefetch_later_path(&work->paths.items[range.start], i, range.count);
         struct path *path = &work->paths.items[range.start + i];
+        if (i + PREFETCH_DISTANCE < range.count)
+            prefetch_next_call(path + PREFETCH_DISTANCE, callers_first);
         if (!path->depth) {
             path->branch = DROPPED;
             weight_add(&ending, path->weight);
@@ -151,16 +154,8 @@ static void start_at_root(struct call_tree *tree, const struct grouping *groupin
     work->profile = profile;
     vector_extend_to(&work->branch_of, 2 * profile->functions.count);
     work->paths.count = work->ranges.count = 0;
-    vector_for_each(index, &row->entries) {
-        const struct profile_entry *entry = &profile->entries.items[*index];
-        struct profile_stack stack = profile_stack_of(profile, entry);
-        vector_push(&work->paths,
-                    (struct path){stack.locations, stack.depth, 0, weight_of_entry(entry)});
-    }
-    for (size_t i = 0; i < work->paths.count; i++) {
-        prefetch_later_path(work->paths.items, i, work->paths.count);
-        trim_to_row(&work->paths.items[i], grouping, row, callers_first);
-    }
+    vector_for_each(member, &row->entries)
+        vector_push(&work->paths, path_from_row(grouping, row, *member, callers_first));
     vector_push(&work->ranges, (struct path_range){0, (uint32_t)work->paths.count});
 }
 

@@ -60,8 +60,13 @@ static void count_entry(struct grouping *grouping, struct code_slot *slots, size
     for (uint32_t level = 0; level < depth; level++) {
         uint32_t location = stack.locations[level];
         struct code_slot *slot = &slots[grouping->code_classes[location]];
-        if (slot->last_entry == index)
+        if (slot->last_entry == index) {
+            if (grouping->request.keep_entries) {
+                struct row_entry *kept = &vector_last(&grouping->rows.items[slot->row].entries);
+                kept->depth = MAX(kept->depth, level + 1);
+            }
             continue;
+        }
         slot->last_entry = index;
         if (slot->row == NONE || slot->row < first_row) {
             slot->row = (uint32_t)grouping->rows.count;
@@ -73,7 +78,7 @@ static void count_entry(struct grouping *grouping, struct code_slot *slots, size
         if (level == 0)
             weight_add(&row->self, weight_of_entry(entry));
         if (grouping->request.keep_entries)
-            vector_push(&row->entries, index);
+            vector_push(&row->entries, (struct row_entry){index, level ? level + 1 : stack.depth});
     }
 }
 

@@ -15,13 +15,19 @@ struct group_request {
     bool keep_entries; /* as call trees need */
 };
 
+struct row_entry {
+    uint32_t entry;
+    /* The levels from the leaf to the row's outermost; all of them if the leaf is the row's. */
+    uint32_t depth;
+};
+
 struct group_row {
     /* Of one of its samples, so they speak for the row only as far as the keys go. */
     uint32_t labels;
     uint32_t location;
     struct weight self;
-    struct weight total; /* with children, if they were asked for */
-    u32_vector entries;  /* those that make up `total`, if they were asked for */
+    struct weight total;              /* with children, if they were asked for */
+    VECTOR(struct row_entry) entries; /* those that make up `total`, if they were asked for */
 };
 
 struct grouping {

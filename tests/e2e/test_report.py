@@ -78,7 +78,7 @@ def both_tables(cgperf, perf, recording, *options):
         (*FLAT, "-n", "--show-total-period"),
         (*FLAT, "--percent-limit", 20),
         ("--children", "-g", "none", "-n"),
-        ("-g", "none", "-s", "dso,symbol"),
+        ("-g", "none", "-s", "comm,sym"),
     ],
     ids=str,
 )
@@ -110,6 +110,10 @@ def test_flat_chains_are_the_folded_ones(cgperf, tree):
 def unordered(lines):
     bare = [line.replace("|", " ") for line in lines]
     return sorted(line for line in bare if line.strip())
+
+
+def test_symbol_is_perfs_other_name_for_sym(cgperf, tree):
+    assert cgperf.rows(tree, "symbol") == cgperf.rows(tree, "sym")
 
 
 def test_threads_do_not_change_the_bytes(cgperf, tree):
