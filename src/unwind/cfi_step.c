@@ -1,13 +1,14 @@
 #include "unwind/cfi_step.h"
 
-static enum cfi_outcome apply_rule(const struct cfi_rule *rule, struct cfi_frame *frame,
-                                   const uint64_t *cfa, uint64_t *value)
+/* The value of a register or, for the kinds that save it in memory, its address. */
+static enum cfi_outcome compute(const struct cfi_rule *rule, struct cfi_frame *frame,
+                                const uint64_t *cfa, uint64_t *value)
 {
-    enum cfi_outcome outcome;
     switch (rule->kind) {
     case CFI_AT_OFFSET:
-        return cfi_read(frame, *cfa + (uint64_t)rule->offset, value);
     case CFI_IS_OFFSET:
+        if (!cfa)
+            return CFI_BROKEN;
         *value = *cfa + (uint64_t)rule->offset;
         return CFI_DONE;
     case CFI_IS_REGISTER:
@@ -16,13 +17,26 @@ static enum cfi_outcome apply_rule(const struct cfi_rule *rule, struct cfi_frame
         *value = frame->registers->value[rule->number] + (uint64_t)rule->offset;
         return CFI_DONE;
     case CFI_AT_EXPRESSION:
-        outcome = cfi_evaluate(rule, frame, cfa, value);
-        return outcome == CFI_DONE ? cfi_read(frame, *value, value) : outcome;
     case CFI_IS_EXPRESSION:
         return cfi_evaluate(rule, frame, cfa, value);
     default:
         return CFI_BROKEN;
     }
+}
+
+static enum cfi_outcome recover(const struct cfi_row *row, unsigned number, struct cfi_frame *frame,
+                                uint64_t cfa, uint64_t *value)
+{
+    const struct cfi_rule *rule = &row->registers[number];
+    enum cfi_outcome outcome = compute(rule, frame, &cfa, value);
+    if (outcome != CFI_DONE || (rule->kind != CFI_AT_OFFSET && rule->kind != CFI_AT_EXPRESSION))
+        return outcome;
+    /* In a realigned frame, gcc says "saved at fp" even once fp points into the caller's frame. */
+    if (rule->kind == CFI_AT_EXPRESSION && !row->is_signal_frame && *value >= cfa) {
+        frame->missing = *value;
+        return CFI_OUTSIDE_COPY;
+    }
+    return cfi_read(frame, *value, value);
 }
 
 static uint32_t preserved_mask(void)
@@ -36,10 +50,7 @@ static uint32_t preserved_mask(void)
 enum cfi_outcome cfi_step(const struct cfi_row *row, struct cfi_frame *frame)
 {
     uint64_t cfa = 0;
-    const struct cfi_rule *cfa_rule = &row->cfa;
-    enum cfi_outcome outcome = cfa_rule->kind == CFI_IS_EXPRESSION
-                                   ? cfi_evaluate(cfa_rule, frame, NULL, &cfa)
-                                   : apply_rule(cfa_rule, frame, &cfa, &cfa);
+    enum cfi_outcome outcome = compute(&row->cfa, frame, NULL, &cfa);
     if (outcome != CFI_DONE)
         return outcome;
 
@@ -47,12 +58,11 @@ enum cfi_outcome cfi_step(const struct cfi_row *row, struct cfi_frame *frame)
     caller.known &= preserved_mask();
     caller.value[REGISTER_SP] = cfa;
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
-        const struct cfi_rule *rule = &row->registers[number];
-        if (rule->kind == CFI_SAME && number != REGISTER_IP)
+        if (row->registers[number].kind == CFI_SAME && number != REGISTER_IP)
             continue;
 
         uint64_t value;
-        outcome = apply_rule(rule, frame, &cfa, &value);
+        outcome = recover(row, number, frame, cfa, &value);
         if (outcome == CFI_DONE) {
             caller.value[number] = value;
             caller.known |= 1U << number;

@@ -17,6 +17,7 @@ struct value {
         VALUE_SP,    /* sp + offset */
         VALUE_FP,    /* fp + offset */
         VALUE_AT_SP, /* the word at sp + offset */
+        VALUE_AT_FP, /* the word at fp */
     } base;
     int64_t offset;
 };
@@ -110,9 +111,19 @@ static struct rule offset_rule(unsigned cfa_register, int64_t cfa_offset, int64_
     };
 }
 
+static struct rule frame_pointer_rule(void)
+{
+    return offset_rule(REGISTER_FP, 2 * WORD_SIZE, 2);
+}
+
 /* The path has reached a return, so the return address is on top of its stack. */
 static bool conclude(const struct path *path, struct rule *rule)
 {
+    /* V8 leaves frames so. Its callees pop their arguments, so that only fp can be trusted. */
+    if (path->fp.base == VALUE_AT_FP) {
+        *rule = frame_pointer_rule();
+        return true;
+    }
     int64_t cfa = path->sp.offset + WORD_SIZE;
     if (path->sp.base != VALUE_SP || cfa < WORD_SIZE || cfa > MAX_FRAME_SIZE || cfa % WORD_SIZE)
         return false;
@@ -159,6 +170,12 @@ static bool apply(struct path *path, struct instruction instruction)
         return false;
     case EFFECT_LOAD_FP:
         path->fp = load_fp(path, value_plus(path->sp, instruction.operand));
+        return false;
+    case EFFECT_FOLLOW_FP:
+        /* If the path has made a frame of its own, this leaves that. */
+        path->fp = value_equal(path->fp, (struct value){VALUE_FP, 0})
+                       ? (struct value){VALUE_AT_FP, 0}
+                       : load_fp(path, path->fp);
         return false;
     case EFFECT_PUSH_FP:
         path->pushed_at = path->sp = value_plus(path->sp, -WORD_SIZE);
@@ -208,7 +225,7 @@ static bool follow(struct scan *scan, struct path path, struct rule *rule)
             break;
         default:
             if (apply(&path, instruction)) {
-                *rule = offset_rule(REGISTER_FP, 2 * WORD_SIZE, 2);
+                *rule = frame_pointer_rule();
                 return true;
             }
         }

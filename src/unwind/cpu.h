@@ -59,6 +59,7 @@ struct instruction {
         EFFECT_SP_FROM_FP, /* sp = fp + operand */
         EFFECT_FP_FROM_SP, /* fp = sp + operand */
         EFFECT_LOAD_FP,    /* fp = the word at sp + operand */
+        EFFECT_FOLLOW_FP,  /* fp = the word at fp */
         EFFECT_PUSH_FP,
         EFFECT_POP_FP,
         EFFECT_LEAVE, /* sp = fp, then pop fp */

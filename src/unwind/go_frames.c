@@ -9,15 +9,6 @@ enum {
     PROLOGUE_SIZE = 4, /* of a function that saves and sets the frame pointer */
 };
 
-static uint8_t flags_of(const struct go_header *header, const struct go_function *function)
-{
-    const struct elf_section_header *table = elf_file_find_section(header->file, ".gopclntab");
-    bool has_start_line = table && elf_file_number_at(header->file, table->address, 4) == 0xfffffff1;
-    uint8_t flags = 0;
-    elf_file_read(header->file, function->record + (has_start_line ? 37 : 33), &flags, 1);
-    return header->layout == GO_LAYOUT_1_18 ? flags : 0;
-}
-
 /* For assembly, which is all that has flags. */
 static struct rule adjust_for_runtime(const struct go_header *header,
                                       const struct go_function *function, bool in_prologue,
@@ -31,10 +22,10 @@ static struct rule adjust_for_runtime(const struct go_header *header,
     if (!strcmp(name, "runtime.sigtramp"))
         return rule;
     /* mcall leaves its goroutine for good, and starts the scheduler's stack afresh. */
-    if (flags_of(header, function) & FUNCTION_IS_TOP_FRAME || !strcmp(name, "runtime.mcall")) {
+    if (function->flags & FUNCTION_IS_TOP_FRAME || !strcmp(name, "runtime.mcall")) {
         rule = rule_stop(STACK_WHOLE);
         rule.flags = RULE_RETURNS_HERE; /* goroutines are made to return into goexit */
-    } else if (flags_of(header, function) & FUNCTION_WRITES_SP && !in_prologue) {
+    } else if (function->flags & FUNCTION_WRITES_SP && !in_prologue) {
         bool has_frame = rule_keeps_frame_pointer(&rule);
         rule = has_frame ? (struct rule){.kind = RULE_GO_SWITCH} : rule_stop(STACK_ON_ANOTHER_STACK);
     }
@@ -53,7 +44,7 @@ bool go_frames_find(const struct go_header *header, uint64_t address, bool inter
 
     *rule = (struct rule){.kind = RULE_GO, .cfa_offset = size + WORD_SIZE};
     bool in_prologue = interrupted && address - function.start < PROLOGUE_SIZE;
-    if (flags_of(header, &function))
+    if (function.flags)
         *rule = adjust_for_runtime(header, &function, in_prologue, *rule);
     return true;
 }

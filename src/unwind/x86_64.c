@@ -275,6 +275,8 @@ static struct instruction effect_of_one_byte(const struct parts *parts)
     case 0x8b:
         if (parts->reg == RBP && parts->base == RSP && parts->rex & REX_W)
             return effect(EFFECT_LOAD_FP, parts->displacement);
+        if (parts->reg == RBP && parts->base == RBP && !parts->displacement)
+            return effect(EFFECT_FOLLOW_FP, 0);
         return effect_of_move(parts->reg, parts->direct, 0);
     case 0x8d: /* lea */
         return effect_of_move(parts->reg, parts->base, parts->displacement);
