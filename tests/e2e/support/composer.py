@@ -1,0 +1,86 @@
+"""Recordings written record by record, for what no kernel here produces on demand."""
+
+import struct
+from pathlib import Path
+
+KERNEL, USER, GUEST_KERNEL = 1, 2, 4
+IN_KERNEL, IN_USER, DEFERRED = (marker % 2**64 for marker in (-128, -512, -640))
+# IP, TID, TIME, CALLCHAIN, CPU, PERIOD, STREAM_ID, IDENTIFIER and CGROUP
+SAMPLE_TYPE = 0x1 | 0x2 | 0x4 | 0x20 | 0x80 | 0x100 | 0x200 | 0x10000 | 0x200000
+SAMPLE_ID_ALL, DEFERS_CALLCHAINS = 1 << 18, 1 << 38
+FORMAT_LOST = 16
+
+
+def _text(text):
+    data = text if isinstance(text, bytes) else text.encode()
+    return data + bytes(8 - len(data) % 8)
+
+
+class Composer:
+    """A pipe-format recording. Event number N has the id N + 1; each record is 1 ms later."""
+
+    def __init__(self, events=("cpu-clock",), host="host-a", flags=0):
+        self.time = 10**9
+        self.data = bytearray(struct.pack("=8sQ", b"PERFILE2", 16))
+        for number in range(len(events)):
+            fields = 1, 128, number, 1, SAMPLE_TYPE, FORMAT_LOST, SAMPLE_ID_ALL | flags
+            attr = struct.pack("=IIQQQQQ", *fields).ljust(128, b"\0")
+            self.record(64, attr + struct.pack("=Q", number + 1))
+        for number, name in enumerate(events):
+            self.record(78, struct.pack("=QQ", 2, number + 1) + _text(name))
+        self.record(80, struct.pack("=QI64s4x", 3, 64, host.encode()))
+
+    def record(self, kind, body, misc=0):
+        self.data += struct.pack("=IHH", kind, misc, 8 + len(body)) + body
+        return self
+
+    def _tick(self):
+        self.time += 10**6
+        return self.time
+
+    def _with_trailer(self, kind, body, pid=0, misc=0, event=0, time=None):
+        time = self._tick() if time is None else time
+        trailer = struct.pack("=iiQQIIQ", pid, pid, time, event + 1, 0, 0, event + 1)
+        return self.record(kind, body + trailer, misc)
+
+    def comm(self, pid, name, exec=False):
+        return self._with_trailer(3, struct.pack("=ii", pid, pid) + _text(name), pid, exec << 13)
+
+    def fork(self, pid, parent):
+        body = struct.pack("=iiiiQ", pid, parent, pid, parent, self.time)
+        return self._with_trailer(7, body, parent)
+
+    def mmap(self, pid, start, size, path):
+        body = struct.pack("=iiQQQ24xII", pid, pid, start, size, 0, 5, 2) + _text(path)
+        return self._with_trailer(10, body, pid, USER)
+
+    def namespaces(self, pid, device, inode):
+        body = struct.pack("=iiQ", pid, pid, 7) + struct.pack("=QQ", device, inode) * 7
+        return self._with_trailer(16, body, pid)
+
+    def cgroup(self, id, path):
+        return self._with_trailer(19, struct.pack("=Q", id) + _text(path))
+
+    def lost(self, count, event=0):
+        return self._with_trailer(2, struct.pack("=QQ", event + 1, count), event=event)
+
+    def final_lost_count(self, count, event=0):
+        return self._with_trailer(13, struct.pack("=Q", count), event=event, time=0)
+
+    def throttle(self, stream, on=True):
+        return self._with_trailer(5 if on else 6, struct.pack("=QQQ", self.time, 1, stream))
+
+    def user_part(self, pid, cookie, chain):
+        return self._with_trailer(22, struct.pack(f"={2 + len(chain)}Q", cookie, len(chain), *chain), pid)
+
+    def sample(self, pid, ip=0x1000, chain=(), cgroup=1, event=0, cpu=0, period=1, mode=USER):
+        head = event + 1, ip, pid, pid, self._tick(), event + 1, cpu, 0, period, len(chain)
+        body = struct.pack(f"=QQiiQQIIQQ{len(chain)}QQ", *head, *chain, cgroup)
+        return self.record(9, body, mode)
+
+    def end_round(self):
+        return self.record(68, b"")
+
+    def write(self, path):
+        Path(path).write_bytes(self.data)
+        return path
