@@ -1,0 +1,67 @@
+"""Driving `cgperf record` and take_steps.c, and looking into what was recorded."""
+
+import collections
+import contextlib
+import re
+import signal
+import subprocess
+
+from support.process import start
+
+
+def steps(programs, *flags, name="take_steps"):
+    return programs.build("take_steps.c", *flags, name=name)
+
+
+@contextlib.contextmanager
+def waiting(*argv):
+    """Start take_steps, and give its Popen once it has reached its first `wait`."""
+    with start(*argv, stdin=subprocess.PIPE) as process:
+        assert process.stdout.readline() == "waiting\n", process.stderr.read()
+        yield process
+
+
+def finish(process):
+    """Let take_steps go on from its `wait` to its end."""
+    _, errors = process.communicate("\n")
+    assert process.returncode == 0, errors
+
+
+@contextlib.contextmanager
+def recording(cgperf, *arguments):
+    """Record a target for the length of a `with`. Afterwards the Popen has `messages`."""
+    with cgperf.start("record", *arguments) as recorder:
+        for line in recorder.stderr:
+            if "Ctrl-C" in line:
+                break
+            assert "warning" not in line, line
+        else:
+            raise AssertionError(f"the recorder did not start: {line}")
+        yield recorder
+        recorder.send_signal(signal.SIGINT)
+        recorder.messages = recorder.communicate()[1]
+        assert recorder.returncode == 0, recorder.messages
+
+
+def leaves(samples, **wanted):
+    """How often each function is the leaf, among the samples with these values."""
+    chosen = (each for each in samples if all(each[key] == wanted[key] for key in wanted))
+    return collections.Counter(each["stack"][0]["sym"] for each in chosen if each["stack"])
+
+
+def perf_reads(perf, path, *arguments):
+    """The lines of `perf script`, once both it and `perf report` have had no complaint."""
+    assert perf("report", "-i", path, "--stdio", "-g", "none", "--no-children").stderr == ""
+    result = perf("script", "-i", path, "-G", *arguments)
+    assert result.stderr == ""
+    return result.stdout.splitlines()
+
+
+def records(cgperf, path, kind, shown="task"):
+    """The text after each PERF_RECORD_kind that `script --show-SHOWN-events` prints."""
+    text = cgperf("script", "-i", path, "-G", f"--show-{shown}-events").stdout
+    return re.findall(rf"PERF_RECORD_{kind}\b(.*)", text)
+
+
+def cgroup_paths(cgperf, path):
+    return [line.split(maxsplit=2)[2] for line in records(cgperf, path, "CGROUP", "cgroup")]
