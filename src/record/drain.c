@@ -39,9 +39,10 @@ static void hand_over(struct drain *drain)
 {
     struct batch *batch = feed_take_batch(&drain->sieve.feed);
     publish_losses(drain, &drain->sieve.lost);
+    batch->time = clock_now(CLOCK_MONOTONIC);
+    drain->next_batch = batch->time + BATCH_INTERVAL;
     drain->handover->backlog += batch->records.size;
     queue_push(&drain->handover->batches, batch);
-    drain->next_batch = clock_now(CLOCK_MONOTONIC) + BATCH_INTERVAL;
 }
 
 /* A LOST record comes only with the next record that fits, so the kernel's totals may be higher. */
@@ -58,7 +59,8 @@ static void tell_total_losses(struct drain *drain)
     struct feed *feed = &drain->sieve.feed;
     for (size_t index = 0; index < lost.count; index++) {
         const struct event *event = plan->stored.events.items[index];
-        struct stamp stamp = {.time = feed->time, .id = event->ids.items[0]};
+        /* Having no time marks it as a total, as in perf's files. */
+        struct stamp stamp = {.id = event->ids.items[0]};
         uint64_t *told = &drain->losses_told.items[index];
         if (lost.items[index] > *told)
             lost_samples_record_encode(&(struct record_encoder){&feed->batch.records, event, stamp},

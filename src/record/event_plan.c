@@ -101,6 +101,16 @@ static void choose_scope(struct event_plan *plan, const struct target *target)
         plan->scope = SCOPE_LISTED;
 }
 
+static uint64_t highest_frequency_asked(const struct event_plan *plan)
+{
+    uint64_t highest = plan->options->frequency == SAMPLING_FASTEST ? 0 : plan->options->frequency;
+    vector_for_each(spec, &plan->specs) {
+        if (spec->attr.freq)
+            highest = MAX(highest, spec->attr.sample_freq);
+    }
+    return highest;
+}
+
 static void warn_of_limits(const struct event_plan *plan, bool all_levels)
 {
     if (!all_levels || !plan->tracks_namespaces)
@@ -108,8 +118,7 @@ static void warn_of_limits(const struct event_plan *plan, bool all_levels)
                     all_levels ? "" : "the kernel's code",
                     all_levels || plan->tracks_namespaces ? "" : " and ",
                     plan->tracks_namespaces ? "" : "namespaces");
-    uint64_t frequency = plan->options->frequency;
-    if (frequency > plan->rights.max_frequency && frequency != SAMPLING_FASTEST)
+    if (highest_frequency_asked(plan) > plan->rights.max_frequency)
         log_warning("sampling at %" PRIu64 " Hz, which is all that "
                     "kernel.perf_event_max_sample_rate allows",
                     plan->rights.max_frequency);
@@ -122,6 +131,8 @@ struct error *event_plan_make(struct event_plan *plan, const struct sampling_opt
     TRY(choose_events(plan));
     TRY(choose_tracking(plan, target));
     choose_scope(plan, target);
+    /* perf finds the rules for raw stacks through a file's data mappings. */
+    plan->maps_data = options->data_addresses || options->stacks.mode == STACKS_RAW;
     bool all_levels = choose_levels(plan);
     /* A wide target is about to be refused, with the reason. */
     if (plan->rights.whole_cpus || !target_is_wide(target))
@@ -280,7 +291,7 @@ static struct error *add_helpers(struct event_plan *plan, const struct target *t
 
     struct perf_event_attr witness = base;
     witness.comm = witness.comm_exec = witness.task = witness.mmap = witness.mmap2 = 1;
-    witness.mmap_data = plan->options->data_addresses;
+    witness.mmap_data = plan->maps_data;
     witness.namespaces = plan->tracks_namespaces;
 
     struct perf_event_attr lookout = base;

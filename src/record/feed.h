@@ -19,6 +19,7 @@ typedef VECTOR(struct annotator *) annotator_list;
 struct batch {
     struct buffer records;
     u64_vector removed_cgroups;
+    uint64_t time; /* when it was handed over */
     bool ends_output;
     bool ends_recording;
 };

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "format/names_extension.h"
+#include "record/name_store.h"
 #include "record/task_description.h"
 
 enum {
@@ -26,18 +26,6 @@ void opening_encode_target(struct buffer *out, const struct event_set *events)
     id_index_encode(out, &events->ids);
     thread_map_encode(out, &threads);
     cpu_map_encode(out, &target->cpus);
-}
-
-/* The file is the one that was taken hold of when it was first mapped. */
-static void encode_binding(struct buffer *out, const struct mmap_record *map, struct module *module)
-{
-    enum unknown_reason why_not = UNKNOWN_NONE;
-    if (!module->file_number && map->path[0] == '/')
-        module_elf(module, &why_not);
-    names_mapping_encode(out, &(struct names_mapping){.pid = map->pid,
-                                                      .start = map->start,
-                                                      .file_number = module->file_number,
-                                                      .reason = (uint8_t)why_not});
 }
 
 static void encode_mapping(const struct record_encoder *encoder, const struct mapping *mapping)
@@ -63,7 +51,7 @@ static void encode_mapping(const struct record_encoder *encoder, const struct ma
         .path = path,
     };
     if (facts->kind != MODULE_ANONYMOUS)
-        encode_binding(encoder->out, &map, mapping->module);
+        name_binding_encode(encoder->out, module_binding(mapping->module, map.pid, 0, map.start));
     mmap_record_encode(encoder, &map);
 }
 

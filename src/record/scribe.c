@@ -70,7 +70,6 @@ static void take_sample(struct scribe *scribe, const struct record *record,
     annotators_call(scribe->annotators, sampled, &annotated, &scribe->notes);
     sample_encode(&scribe->samples, stored, event_has_raw_stacks(stored) ? &raw : &sample);
 
-    scribe->time = MAX(scribe->time, raw.stamp.time);
     note_sample_time(scribe->features, raw.stamp.time);
     scribe->handover->samples++;
     if (stack_end_is_truncated((sample.misc & MISC_STACK_END_MASK) >> MISC_STACK_END_SHIFT))
@@ -93,7 +92,6 @@ static void take_record(struct scribe *scribe, const struct record *record)
     if (extension_decode(record, &extension)) {
         session_apply_extension(scribe->session, &extension);
     } else if (event && stamp_decode(event, record, &stamp)) {
-        scribe->time = MAX(scribe->time, stamp.time);
         session_apply(scribe->session, record, stamp.time);
         annotators_call(scribe->annotators, applied, record, stamp.time, &scribe->notes);
     }
@@ -151,7 +149,7 @@ static void forget_the_departed(struct scribe *scribe, const struct batch *batch
 {
     vector_for_each(id, &batch->removed_cgroups)
         cgroup_table_forget(&scribe->session->cgroups, *id);
-    task_table_reap(scribe->session->tasks, scribe->time);
+    task_table_reap(scribe->session->tasks, batch->time);
 }
 
 static struct error *take_batch(struct scribe *scribe, const struct batch *batch)

@@ -19,7 +19,6 @@ struct scribe {
 
     bool writing; /* an output has begun, and not ended */
     struct error *failure;
-    uint64_t time; /* of the latest record */
     /* A round is written in this order, so that names precede the samples that need them. */
     struct buffer changes, notes, samples;
     VECTOR(struct annotated_frame) frames;

@@ -85,7 +85,7 @@ static bool encode_maps_from_proc(const struct task_describer *describer,
         return false;
     char *rest = buffer_text(&maps);
     for (struct procfs_mapping mapping; procfs_next_mapping(&rest, &mapping);) {
-        if (mapping.protection & PROT_EXEC || describer->plan->options->data_addresses)
+        if (mapping.protection & PROT_EXEC || describer->plan->maps_data)
             encode_map(encoder, mmap_record_from_proc(&mapping));
     }
     return true;

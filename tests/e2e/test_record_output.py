@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from support.process import run, shell_line, wait_until
-from support.recording import leaves, perf_reads, steps
+from support.recording import freeze, leaves, perf_reads, steps
 
 
 @pytest.fixture(scope="module")
@@ -132,7 +132,7 @@ def test_lost_samples_are_counted_once_and_shown(cgperf, programs):
                       "--call-graph", "none", "--", steps(programs), "wait", "burn=0.3", "wait",
                       "burn=0.05", stdin=subprocess.PIPE, bufsize=1) as recorder:
         recorder.stdout.readline()
-        recorder.send_signal(signal.SIGSTOP)
+        freeze(recorder, "perf.data")
         recorder.stdin.write("\n")
         recorder.stdout.readline()
         recorder.send_signal(signal.SIGCONT)

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from support.process import run, wait_until
-from support.recording import (cgroup_paths, finish, leaves, perf_reads, recording, records, steps,
-                               waiting)
+from support.recording import (cgroup_paths, finish, freeze, leaves, perf_reads, recording, records,
+                               steps, waiting)
 
 pytestmark = pytest.mark.root
 
@@ -112,7 +112,7 @@ def test_a_cgroup_that_a_stranger_makes_and_removes_at_once(cgperf, stepper, cgr
     with waiting(stepper, "wait", f"join={brief}", "burn=0.02", f"join={cgroup.directory}") as task:
         with cgperf.start("record", "-o", "perf.data", "-p", task.pid) as recorder:
             recorder.stderr.readline()
-            recorder.send_signal(signal.SIGSTOP)
+            freeze(recorder, "perf.data")
             brief.mkdir()
             (cgroup.directory / "unrelated").mkdir()
             finish(task)
@@ -215,7 +215,7 @@ def test_lost_task_records_are_told_and_recovered_from(cgperf, programs, stepper
                       bufsize=1, preexec_fn=lambda: os.sched_setaffinity(
                           0, [min(os.sched_getaffinity(0))])) as recorder:
         recorder.stdout.readline()
-        recorder.send_signal(signal.SIGSTOP)
+        freeze(recorder, "perf.data")
         recorder.stdin.write("\n")
         recorder.stdout.readline()
         recorder.send_signal(signal.SIGCONT)

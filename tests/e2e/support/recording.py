@@ -2,11 +2,12 @@
 
 import collections
 import contextlib
+import os
 import re
 import signal
 import subprocess
 
-from support.process import start
+from support.process import start, wait_until
 
 
 def steps(programs, *flags, name="take_steps"):
@@ -41,6 +42,13 @@ def recording(cgperf, *arguments):
         recorder.send_signal(signal.SIGINT)
         recorder.messages = recorder.communicate()[1]
         assert recorder.returncode == 0, recorder.messages
+
+
+def freeze(recorder, path):
+    """Stop a recorder whose command has started, once its file has its name."""
+    wait_until(lambda: os.path.exists(path), "the recording to appear")
+    recorder.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
 
 
 def leaves(samples, **wanted):
