@@ -35,10 +35,9 @@ static struct error *check_rows(const struct replayed *replayed)
     bool has_cgroups =
         stat_grouping_has_cgroups(counts->grouping) && counts->grouping != STAT_BY_SUBTREE;
     bool has_cpus = counts->cpus.count && counts->cpus.items[0] >= 0;
-    bool nothing_ran = !counts->sources.count;
     if (replayed->wanted == STAT_BY_THREAD && !has_threads)
         return error_cure(error_new("it has no counts of threads"), "Record them with -p or -t.");
-    if (stat_grouping_has_cgroups(replayed->wanted) && !has_cgroups && !nothing_ran)
+    if (stat_grouping_has_cgroups(replayed->wanted) && !has_cgroups)
         return error_cure(error_new("its counts are not split by cgroup"),
                           "Record them with --by.");
     if (replayed->per_cpu && !has_cpus)

@@ -67,6 +67,14 @@ void stat_records_encode_start(struct buffer *out, const struct stat_counts *cou
     };
     /* clang-format on */
     put_words(out, RECORD_STAT_CONFIG, configuration, ARRAY_SIZE(configuration));
+
+    /* The first rounds may have no cgroup to say it. */
+    if (stat_grouping_has_cgroups(counts->grouping)) {
+        size_t start = extension_begin(out, EXTENSION_CGROUP_COUNTS, CGROUP_COUNTS_VERSION);
+        buffer_put_uleb128(out, counts->grouping);
+        buffer_put_uleb128(out, NO_SOURCE);
+        extension_end(out, start);
+    }
 }
 
 static void put_stat(struct buffer *out, size_t event, int cpu, size_t thread,
@@ -105,8 +113,8 @@ static void put_cgroup_counts(struct buffer *out, const struct stat_counts *coun
     const struct stat_source *source = &counts->sources.items[index];
     size_t start = extension_begin(out, EXTENSION_CGROUP_COUNTS, CGROUP_COUNTS_VERSION);
     size_t end = MIN(counts->events.count, first_event + EVENTS_PER_EXTENSION);
-    buffer_put_uleb128(out, index);
     buffer_put_uleb128(out, counts->grouping);
+    buffer_put_uleb128(out, index + 1);
     buffer_put_uleb128(out, (uint64_t)source->cpu + 1);
     put_label(out, source->cgroup);
     put_label(out, source->container);

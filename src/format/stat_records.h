@@ -19,6 +19,7 @@ enum {
     STAT_UPDATE_SCALE = 1,
 
     CGROUP_COUNTS_VERSION = 1,
+    NO_SOURCE = 0,             /* in that record, where sources are numbered from 1 */
     MAX_STAT_COUNTS = 1 << 23, /* sources times events, in a file */
 };
 

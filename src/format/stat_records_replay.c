@@ -114,23 +114,14 @@ static const char *read_label(struct stat_counts *counts, struct cursor *payload
     return *text ? interner_text(&counts->texts, text) : NULL;
 }
 
-static bool apply_cgroup_counts(struct replay *replay, struct cursor payload)
+static bool apply_source(struct stat_counts *counts, uint64_t index, struct cursor payload)
 {
-    struct stat_counts *counts = replay->counts;
-    adopt_events(replay);
-    uint64_t index = cursor_uleb128(&payload);
-    uint64_t grouping = cursor_uleb128(&payload);
     uint64_t cpu = cursor_uleb128(&payload);
-    /* Rounds that came before had no cgroup yet, and so only sums of nothing. */
-    if (!replay->has_cgroups)
-        counts->sources.count = 0;
-    replay->has_cgroups = true;
-    if (payload.failed || index > counts->sources.count || grouping > STAT_BY_SUBTREE ||
-        cpu > MAX_CPU_NUMBER + 1 || !counts->threads.count || !has_room(counts))
+    if (index > counts->sources.count || cpu > MAX_CPU_NUMBER + 1 || !counts->threads.count ||
+        !has_room(counts))
         return false;
     if (index == counts->sources.count)
         stat_counts_add_source(counts, (int)cpu - 1, 0);
-    counts->grouping = (enum stat_grouping)grouping;
 
     struct stat_source *source = &counts->sources.items[index];
     source->cgroup = read_label(counts, &payload);
@@ -147,6 +138,18 @@ static bool apply_cgroup_counts(struct replay *replay, struct cursor payload)
         source->counts[event] = count;
     }
     return !payload.failed;
+}
+
+static bool apply_cgroup_counts(struct replay *replay, struct cursor payload)
+{
+    uint64_t grouping = cursor_uleb128(&payload);
+    uint64_t source = cursor_uleb128(&payload);
+    if (payload.failed || grouping > STAT_BY_SUBTREE)
+        return false;
+    adopt_events(replay);
+    replay->has_cgroups = true;
+    replay->counts->grouping = (enum stat_grouping)grouping;
+    return source == NO_SOURCE || apply_source(replay->counts, source - 1, payload);
 }
 
 static bool apply_round(struct replay *replay, struct cursor body)

@@ -12,7 +12,7 @@ struct counter_ledger;
 
 /* It adds the sources of `counts`. All arguments outlive it, and the target has its cgroupfs. */
 struct error *counter_ledger_open(struct target *target, const struct counter_subtrees *subtrees,
-                                  struct stat_counts *counts, struct counter_ledger **ledger)
+                                  struct stat_counts *counts, struct counter_ledger **opened)
     MUST_CHECK;
 void counter_ledger_close(struct counter_ledger *ledger);
 

@@ -311,7 +311,13 @@ static struct error *check_remainder(struct lane *lane)
 {
     size_t size = (1 + lane->values.count) * sizeof(uint64_t);
     AUTO_FREE void *values = xmalloc(size);
-    if (read(lane->leader, values, size) != (ssize_t)size)
+    ssize_t got = read(lane->leader, values, size);
+    if (got > 0 && (size_t)got < size) {
+        /* That is when the kernel breaks up a group. */
+        log_warning("CPU %d went offline, and was not counted from then on", lane->cpu);
+        return NULL;
+    }
+    if (got <= 0)
         return error_cure(
             error_new(
                 "the events lost their hardware counters on CPU %d, so the counts are too low",

@@ -57,4 +57,4 @@ struct stat_metric {
 };
 
 struct stat_metric stat_rows_metric(const struct stat_rows *rows, const struct stat_row *row,
-                                    size_t event);
+                                    size_t index);
