@@ -1,29 +1,55 @@
-// Spend SECONDS of CPU time in the standard library's templates, which -O2 inlines many levels deep.
+// Containers and algorithms of the standard library, which -O2 inlines many levels deep.
+// usage: inlined SECONDS
 #include <algorithm>
 #include <cstdlib>
 #include <ctime>
+#include <deque>
 #include <map>
-#include <random>
+#include <numeric>
 #include <regex>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
-int main(int argc, char **argv)
-{
-    const double seconds = argc > 1 ? std::atof(argv[1]) : 1;
-    const std::regex pattern("([0-9])\\1+");
-    std::mt19937 random;
-    std::size_t total = 0;
-    while (std::clock() < seconds * CLOCKS_PER_SEC) {
-        std::vector<std::string> words(2000);
-        std::generate(words.begin(), words.end(), [&] { return std::to_string(random()); });
-        std::sort(words.begin(), words.end());
-        std::map<std::string, int> ordered;
-        std::unordered_map<std::string, int> hashed;
-        for (const auto &word : words)
-            hashed[word] = ordered[word.substr(3)] += std::regex_search(word, pattern);
-        total += hashed.size();
+template <int Kind> struct order {
+    long key;
+    std::string name;
+    bool operator<(const order &other) const
+    {
+        return std::tie(key, name) < std::tie(other.key, other.name);
     }
-    return total == 0;
+};
+
+template <int Kind> __attribute__((noinline)) long process(long seed)
+{
+    std::vector<order<Kind>> orders;
+    for (int i = 0; i < 500; i++) {
+        seed = (seed * 1103515245 + 12345 + Kind) % 2147483647;
+        orders.push_back({seed % 97, std::to_string(seed % 1000)});
+    }
+    std::sort(orders.begin(), orders.end());
+    std::map<order<Kind>, long> counts;
+    std::unordered_map<long, std::deque<order<Kind>>> queues;
+    for (const auto &each : orders) {
+        counts[each]++;
+        queues[each.key].push_back(each);
+    }
+    static const std::regex pattern("[1-4]+(0|5)[0-9]?");
+    return std::accumulate(counts.begin(), counts.end(), seed, [](long sum, const auto &entry) {
+        return sum + entry.second + std::regex_match(entry.first.name, pattern);
+    });
+}
+
+template <int... Kinds> long process_all(long seed, std::integer_sequence<int, Kinds...>)
+{
+    return ((seed = process<Kinds>(seed)), ...);
+}
+
+int main(int, char **argv)
+{
+    long seed = 1;
+    while (std::clock() < std::atof(argv[1]) * CLOCKS_PER_SEC)
+        seed = process_all(seed, std::make_integer_sequence<int, 8>());
+    return seed < 0;
 }

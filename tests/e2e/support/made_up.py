@@ -9,7 +9,8 @@ from support.process import run
 LOAD_BIAS = 0x7F0000000000
 MMAP2, SAMPLE = 10, 9
 IN_USER, HAS_BUILD_ID = 2, 1 << 14
-IP_AND_TID = 3
+IP_AND_TID, CALLCHAIN = 3, 1 << 5
+USER_MARKER = -512
 PID = 4242
 
 
@@ -20,7 +21,8 @@ def build_id(path):
 
 def code_sections(path):
     """The addresses of each executable section, by its name."""
-    rows = re.findall(r"\] (\S+) +PROGBITS +(\w+) \w+ (\w+) \w+ +AX", run("readelf", "-SW", path).stdout)
+    headers = run("readelf", "-SW", path).stdout
+    rows = re.findall(r"\] (\S+) +PROGBITS +(\w+) \w+ (\w+) \w+ +AX", headers)
     return {name: range(int(at, 16), int(at, 16) + int(size, 16)) for name, at, size in rows}
 
 
@@ -52,14 +54,30 @@ def _mappings(path):
         yield _record(MMAP2, misc, place + identity + rights + os.fsencode(path) + b"\0")
 
 
-def write_recording(output, path, addresses):
+def _sample(ip, callchain):
+    chain = struct.pack("=QqQ", 2, USER_MARKER, ip) if callchain else b""
+    return _record(SAMPLE, IN_USER, struct.pack("=QII", ip, PID, PID) + chain)
+
+
+def write_recording(output, path, addresses, callchains=False):
     """One sample for each ELF address of the file, in order. Gives `output`."""
-    data = b"".join(_mappings(os.path.realpath(path))) + b"".join(
-        _record(SAMPLE, IN_USER, struct.pack("=QII", LOAD_BIAS + address, PID, PID))
-        for address in addresses
-    )
-    cpu_clock = struct.pack("=IIQQQ", 1, 128, 0, 1, IP_AND_TID).ljust(128 + 16, b"\0")
+    samples = (_sample(LOAD_BIAS + address, callchains) for address in addresses)
+    data = b"".join([*_mappings(os.path.realpath(path)), *samples])
+    fields = IP_AND_TID | (CALLCHAIN if callchains else 0)
+    cpu_clock = struct.pack("=IIQQQ", 1, 128, 0, 1, fields).ljust(128 + 16, b"\0")
     header = struct.pack("=8sQQQQQQ", b"PERFILE2", 104, 144, 104, 144, 248, len(data))
     with open(output, "wb") as file:
         file.write(header.ljust(104, b"\0") + cpu_clock + data)
     return output
+
+
+def names_at(tool, path, addresses, *flags, **options):
+    """What `script` of cgperf or perf prints for each address: "parse+0x1c" or "[unknown]"."""
+    recording = write_recording("made-up.data", path, addresses)
+    text = tool("script", "-i", recording, "-F", "ip,sym,symoff", *flags, **options).stdout
+    return [line.split(None, 1)[1] for line in text.splitlines()]
+
+
+def name_at(tool, path, address, *flags, **options):
+    (name,) = names_at(tool, path, [address], *flags, **options)
+    return name.removesuffix("+0x0")
