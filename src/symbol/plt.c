@@ -48,10 +48,13 @@ static uint64_t slot_of_lazy_stub(const struct elf_file *file, uint32_t pushed)
     return elf_file_number_at(file, table->address + offset, elf_file_word_size(file));
 }
 
+/* What %ebx holds. mold, whose table starts with `endbr32; push %ecx`, has its own convention. */
 static uint64_t i386_got_base(const struct elf_file *file)
 {
+    const struct elf_section_header *plt = elf_file_find_section(file, ".plt");
+    bool by_mold = plt && elf_file_number_at(file, plt->address + 1, 4) == 0x51fb1e0f;
     const struct elf_section_header *got = elf_file_find_section(file, ".got.plt");
-    if (!got)
+    if (!got || by_mold)
         got = elf_file_find_section(file, ".got");
     return got ? got->address : 0;
 }

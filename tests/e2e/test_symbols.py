@@ -57,7 +57,8 @@ def test_names_equal_perfs_all_over_the_system(cgperf, perf, name):
 @pytest.mark.root
 def test_kernel_and_vdso_names_equal_perfs(cgperf, perf):
     busy = "import os, time\nfor _ in range(40000): os.stat('/'); [time.time() for _ in range(9)]"
-    perf("record", "-e", "cpu-clock", "-F", 5000, "-g", "--", "/usr/bin/python3", "-c", busy)
+    perf("record", "-e", "cpu-clock", "-F", 5000, "-g", "-o", "perf.data",
+         "--", "/usr/bin/python3", "-c", busy)
     flags = ("script", "-F", "ip,sym,symoff,dso", "--no-inline")
     ours, theirs = (
         [line for line in tool(*flags).stdout.splitlines() if re.search(r"\(\[(vdso|kern)", line)]
