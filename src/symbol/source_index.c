@@ -31,6 +31,7 @@ struct unit {
     uint64_t size; /* from its first entry on */
     bool indexed;
     bool has_lines;
+    uint64_t discarded_end; /* below it, libdw mixes in the rows of code that the linker dropped */
     VECTOR(struct scope) scopes;
     struct range_index scope_ranges;
 };
@@ -141,8 +142,12 @@ static bool may_hold_code(int tag)
 static uint32_t add_scope(struct source_index *index, struct unit *unit, Dwarf_Die *entry,
                           uint32_t caller)
 {
-    if (!add_ranges(index, entry, &unit->scope_ranges, unit->scopes.count))
+    if (!add_ranges(index, entry, &unit->scope_ranges, unit->scopes.count)) {
+        Dwarf_Addr start, end;
+        if (dwarf_lowpc(entry, &start) == 0 && !start && dwarf_highpc(entry, &end) == 0)
+            unit->discarded_end = MAX(unit->discarded_end, end);
         return NO_SCOPE;
+    }
     uint32_t distance = (uint32_t)((char *)entry->addr - (char *)unit->root.addr);
     vector_push(&unit->scopes, (struct scope){distance, caller});
     return (uint32_t)unit->scopes.count - 1;
@@ -212,7 +217,8 @@ static const char *function_name(struct source_index *index, Dwarf_Die entry)
 
 static struct source_frame place_of_address(struct unit *unit, uint64_t address)
 {
-    Dwarf_Line *row = unit->has_lines ? dwarf_getsrc_die(&unit->root, address) : NULL;
+    bool trusted = unit->has_lines && address >= unit->discarded_end;
+    Dwarf_Line *row = trusted ? dwarf_getsrc_die(&unit->root, address) : NULL;
     int line;
     if (!row || dwarf_lineno(row, &line) != 0)
         return (struct source_frame){0};

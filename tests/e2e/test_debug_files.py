@@ -214,6 +214,16 @@ def test_dwarf_that_dwz_moved_to_a_shared_file(cgperf, programs):
     assert INLINED_STACK in stacks_of(cgperf, "app", "--debug-dir", "store")
 
 
+def test_discarded_code_lends_no_lines(cgperf, programs):
+    """The linker leaves its lines at address 0 and up, where a small PIE has its own code."""
+    source = "volatile int x; int main(void) { x = 1; x = 2; return x; }\nvoid unused(void) {\n"
+    source += "x++;\n" * 1000 + "}"
+    program = programs.from_text(source, "-pie", "-ffunction-sections", "-Wl,--gc-sections")
+    places = {stack[0][1] for stack in stacks_of(cgperf, program) if stack and stack[0][0] == "main"}
+    assert places
+    assert not any(re.search(r"\.c:(?!1$)", place) for place in places)
+
+
 def test_libdw_opens_no_path_that_the_file_names(cgperf):
     """A FIFO blocks whoever opens it."""
     app = Path("app").absolute()

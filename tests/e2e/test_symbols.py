@@ -14,11 +14,12 @@ from support.paths import PROGRAMS
 from support.process import run
 
 UNKNOWN = "[unknown]"
+QUICKLY = ("--no-bpf-event", "-o", "perf.data")
 x86_64_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="has x86-64 code")
 
 
 def record(perf, *command):
-    perf("record", "-e", "cpu-clock:u", "-F", 2000, "-o", "perf.data", "--", *command)
+    perf("record", "-e", "cpu-clock:u", "-F", 2000, *QUICKLY, "--", *command)
 
 
 def hottest(cgperf, *flags):
@@ -57,8 +58,7 @@ def test_names_equal_perfs_all_over_the_system(cgperf, perf, name):
 @pytest.mark.root
 def test_kernel_and_vdso_names_equal_perfs(cgperf, perf):
     busy = "import os, time\nfor _ in range(40000): os.stat('/'); [time.time() for _ in range(9)]"
-    perf("record", "-e", "cpu-clock", "-F", 5000, "-g", "-o", "perf.data",
-         "--", "/usr/bin/python3", "-c", busy)
+    perf("record", "-e", "cpu-clock", "-g", *QUICKLY, "--", "/usr/bin/python3", "-c", busy)
     flags = ("script", "-F", "ip,sym,symoff,dso", "--no-inline")
     ours, theirs = (
         [line for line in tool(*flags).stdout.splitlines() if re.search(r"\(\[(vdso|kern)", line)]
