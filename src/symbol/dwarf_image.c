@@ -1,5 +1,6 @@
 #include "symbol/dwarf_image.h"
 
+#include <dwarf.h>
 #include <sys/mman.h>
 
 #include "base/text.h"
@@ -9,19 +10,21 @@
 enum {
     BLOCK_SIZE = 4096,
     UNIT_START_SIZE = 2048, /* a header and the first entry */
+    LONGEST_LENGTH_FIELD = 12,
     MAX_TEXT_SIZE = 1 << 16,
-    MAX_LINE_PROGRAM_SIZE = 8 << 20, /* libdw needs up to a hundred times as much for its rows */
+    MAX_LINE_PROGRAM_SIZE = 64 << 20,
 };
 
 enum part_index {
     PART_INFO,
     PART_LINE,
     PART_STRINGS,
+    PART_LINE_STRINGS,
     LAZY_PART_COUNT,
 };
 
 static const char part_names[][24] = {
-    ".debug_info",   ".debug_line",     ".debug_str",  ".debug_abbrev",      ".debug_line_str",
+    ".debug_info",   ".debug_line",     ".debug_str",  ".debug_line_str", ".debug_abbrev",
     ".debug_ranges", ".debug_rnglists", ".debug_addr", ".debug_str_offsets", ".shstrtab",
 };
 
@@ -49,6 +52,7 @@ struct dwarf_image {
     uint8_t *bytes;
     uint64_t size;
     bool *block_present;
+    uint64_t line_bytes_given;
     Elf *elf;
     Dwarf *dwarf;
 };
@@ -227,17 +231,29 @@ bool dwarf_image_need_text(struct dwarf_image *image, const char *text)
     return false;
 }
 
-bool dwarf_image_need_line_program(struct dwarf_image *image, uint64_t offset)
+const char *dwarf_image_text(struct dwarf_image *image, unsigned form, uint64_t offset)
+{
+    const struct part *part = &image->parts[form == DW_FORM_strp ? PART_STRINGS : PART_LINE_STRINGS];
+    const char *text = offset < part->size ? (char *)image->bytes + part->start + offset : NULL;
+    return text && dwarf_image_need_text(image, text) ? text : NULL;
+}
+
+bool dwarf_image_line_program(struct dwarf_image *image, uint64_t offset, struct cursor *program,
+                              bool *is_64_bit)
 {
     const struct part *part = &image->parts[PART_LINE];
-    if (!need_in_part(image, part, offset, 12))
+    /* Each unit has a program of its own, so only a hostile file asks for the same bytes again. */
+    if (image->line_bytes_given > 2 * part->size ||
+        !need_in_part(image, part, offset, LONGEST_LENGTH_FIELD))
         return false;
     struct cursor in =
         elf_file_cursor(image->file, image->bytes + part->start + offset, part->size - offset);
     uint64_t size = cursor_u32(&in);
-    if (size == UINT32_MAX)
-        size = cursor_u64(&in);
-    return size <= MAX_LINE_PROGRAM_SIZE && need_in_part(image, part, offset, 12 + size);
+    *is_64_bit = size == UINT32_MAX;
+    *program = cursor_split(&in, *is_64_bit ? cursor_u64(&in) : size);
+    size = cursor_left(program);
+    image->line_bytes_given += size;
+    return size <= MAX_LINE_PROGRAM_SIZE && dwarf_image_need(image, program->at, size);
 }
 
 bool dwarf_image_next_unit(struct dwarf_image *image, uint64_t *offset, Dwarf_Die *root)

@@ -1,7 +1,7 @@
 /*
  * libdw's view of one file: an ELF image in memory that holds only the sections for lines and
  * inlining. So libdw cannot be hit by SIGBUS, sees zstd sections inflated, and finds no link to
- * another file. The three large sections start as untouched zero pages, and a caller says which
+ * another file. The large sections start as untouched zero pages, and a caller says which
  * bytes it needs before it lets libdw read them. For one thread at a time.
  */
 #pragma once
@@ -24,4 +24,9 @@ bool dwarf_image_next_unit(struct dwarf_image *image, uint64_t *offset, Dwarf_Di
 /* Each is false if the bytes cannot be read, or lie in another image. */
 bool dwarf_image_need(struct dwarf_image *image, const void *start, uint64_t size);
 bool dwarf_image_need_text(struct dwarf_image *image, const char *text);
-bool dwarf_image_need_line_program(struct dwarf_image *image, uint64_t offset);
+
+/* What a DW_FORM_strp or a DW_FORM_line_strp refers to, or NULL. */
+const char *dwarf_image_text(struct dwarf_image *image, unsigned form, uint64_t offset);
+/* The line program at `offset`, after its length. */
+bool dwarf_image_line_program(struct dwarf_image *image, uint64_t offset, struct cursor *program,
+                              bool *is_64_bit) MUST_CHECK;

@@ -6,13 +6,14 @@
 
 #include <dwarf.h>
 
-#include "symbol/dwarf_image.h"
+#include "symbol/line_table.h"
 #include "symbol/range_index.h"
 
 enum {
     MAX_UNITS = 1 << 17,
     MAX_RANGES = 1 << 23,
     MAX_TREE_DEPTH = 512,
+    MAX_MEAN_DEPTH = 64,
     MAX_UNIT_SIZE = 256 << 20,
     MAX_REFERENCE_HOPS = 8,
     ENTRY_SIZE_BOUND = 8192,
@@ -30,8 +31,8 @@ struct unit {
     Dwarf_Die root;
     uint64_t size; /* from its first entry on */
     bool indexed;
-    bool has_lines;
-    uint64_t discarded_end; /* below it, libdw mixes in the rows of code that the linker dropped */
+    uint64_t steps_left;      /* while it is being indexed */
+    struct line_table *lines; /* may be NULL */
     VECTOR(struct scope) scopes;
     struct range_index scope_ranges;
 };
@@ -105,6 +106,7 @@ void source_index_close(struct source_index *index)
     if (!index)
         return;
     vector_for_each(unit, &index->units) {
+        line_table_free(unit->lines);
         vector_free(&unit->scopes);
         range_index_free(&unit->scope_ranges);
     }
@@ -142,15 +144,25 @@ static bool may_hold_code(int tag)
 static uint32_t add_scope(struct source_index *index, struct unit *unit, Dwarf_Die *entry,
                           uint32_t caller)
 {
-    if (!add_ranges(index, entry, &unit->scope_ranges, unit->scopes.count)) {
-        Dwarf_Addr start, end;
-        if (dwarf_lowpc(entry, &start) == 0 && !start && dwarf_highpc(entry, &end) == 0)
-            unit->discarded_end = MAX(unit->discarded_end, end);
+    if (!add_ranges(index, entry, &unit->scope_ranges, unit->scopes.count))
         return NO_SCOPE;
-    }
     uint32_t distance = (uint32_t)((char *)entry->addr - (char *)unit->root.addr);
     vector_push(&unit->scopes, (struct scope){distance, caller});
     return (uint32_t)unit->scopes.count - 1;
+}
+
+/* libdw steps over all that lies below an entry, so each byte may be read once for each level. */
+static bool step_to_sibling(struct unit *unit, Dwarf_Die *entry)
+{
+    Dwarf_Die next = {0};
+    if (!unit->steps_left)
+        return false;
+    bool found = dwarf_siblingof(entry, &next) == 0;
+    char *end = next.addr ? next.addr : (char *)unit->root.addr + unit->size;
+    uint64_t steps = (uint64_t)(end - (char *)entry->addr);
+    unit->steps_left -= MIN(steps, unit->steps_left);
+    *entry = next;
+    return found;
 }
 
 static void index_children(struct source_index *index, struct unit *unit, Dwarf_Die *parent,
@@ -171,7 +183,7 @@ static void index_children(struct source_index *index, struct unit *unit, Dwarf_
         }
         if (may_hold_code(tag))
             index_children(index, unit, &entry, inner, depth + 1);
-    } while (dwarf_siblingof(&entry, &entry) == 0);
+    } while (step_to_sibling(unit, &entry));
 }
 
 static void index_unit(struct source_index *index, struct unit *unit)
@@ -179,13 +191,14 @@ static void index_unit(struct source_index *index, struct unit *unit)
     unit->indexed = true;
     if (unit->size > MAX_UNIT_SIZE || !dwarf_image_need(index->image, unit->root.addr, unit->size))
         return;
+    unit->steps_left = unit->size * MAX_MEAN_DEPTH;
     index_children(index, unit, &unit->root, NO_SCOPE, 0);
     range_index_finish(&unit->scope_ranges);
 
     Dwarf_Word program;
-    text_attribute(index, &unit->root, DW_AT_comp_dir); /* libdw puts it before relative names */
-    unit->has_lines = number_attribute(&unit->root, DW_AT_stmt_list, &program) &&
-                      dwarf_image_need_line_program(index->image, program);
+    if (number_attribute(&unit->root, DW_AT_stmt_list, &program))
+        unit->lines = line_table_read(index->image, program,
+                                      text_attribute(index, &unit->root, DW_AT_comp_dir));
 }
 
 static bool follow_reference(struct source_index *index, Dwarf_Die *entry)
@@ -215,27 +228,13 @@ static const char *function_name(struct source_index *index, Dwarf_Die entry)
     return plain;
 }
 
-static struct source_frame place_of_address(struct unit *unit, uint64_t address)
-{
-    bool trusted = unit->has_lines && address >= unit->discarded_end;
-    Dwarf_Line *row = trusted ? dwarf_getsrc_die(&unit->root, address) : NULL;
-    int line;
-    if (!row || dwarf_lineno(row, &line) != 0)
-        return (struct source_frame){0};
-    return (struct source_frame){.source_file = dwarf_linesrc(row, NULL, NULL),
-                                 .line = (uint32_t)line};
-}
-
 static struct source_frame place_of_call(struct unit *unit, Dwarf_Die *inlined)
 {
-    Dwarf_Files *files;
     Dwarf_Word file, line;
-    if (!unit->has_lines || !number_attribute(inlined, DW_AT_call_file, &file) ||
-        !number_attribute(inlined, DW_AT_call_line, &line) ||
-        dwarf_getsrcfiles(&unit->root, &files, NULL) != 0)
+    if (!unit->lines || !number_attribute(inlined, DW_AT_call_file, &file) ||
+        !number_attribute(inlined, DW_AT_call_line, &line))
         return (struct source_frame){0};
-    return (struct source_frame){.source_file = dwarf_filesrc(files, file, NULL, NULL),
-                                 .line = (uint32_t)line};
+    return line_table_place(unit->lines, file, line);
 }
 
 void source_index_annotate(struct source_index *index, uint64_t address,
@@ -249,7 +248,8 @@ void source_index_annotate(struct source_index *index, uint64_t address,
         index_unit(index, unit);
 
     const char *real_name = resolution->frames[0].name;
-    struct source_frame frame = place_of_address(unit, address);
+    struct source_frame frame =
+        unit->lines ? line_table_find(unit->lines, address) : (struct source_frame){0};
     size_t count = 0;
     range = range_index_find(&unit->scope_ranges, address);
     for (const struct scope *scope = range ? &unit->scopes.items[range->value] : NULL;

@@ -219,9 +219,8 @@ def test_discarded_code_lends_no_lines(cgperf, programs):
     source = "volatile int x; int main(void) { x = 1; x = 2; return x; }\nvoid unused(void) {\n"
     source += "x++;\n" * 1000 + "}"
     program = programs.from_text(source, "-pie", "-ffunction-sections", "-Wl,--gc-sections")
-    places = {stack[0][1] for stack in stacks_of(cgperf, program) if stack and stack[0][0] == "main"}
-    assert places
-    assert not any(re.search(r"\.c:(?!1$)", place) for place in places)
+    places = {place for stack in stacks_of(cgperf, program) for _, place in stack if ".c:" in place}
+    assert places == {"program.c:1"}
 
 
 def test_libdw_opens_no_path_that_the_file_names(cgperf):
