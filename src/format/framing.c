@@ -34,18 +34,18 @@ static bool body_is_sound(const struct event_list *events, const struct record *
 }
 
 /* `rest` holds PROOF_SIZE bytes, or all up to the end of the input. */
-static bool records_start_at(struct cursor rest, const struct event_list *events)
+static bool records_start_at(struct cursor rest, const struct event_list *events, bool torn)
 {
     for (int whole = 0; whole < RECORDS_AS_PROOF; whole++) {
         /* Fewer will do at the end: one that fits exactly, or two before a torn one. */
         if (cursor_left(&rest) < RECORD_HEADER_SIZE)
-            return whole > (cursor_left(&rest) ? 1 : 0);
+            return !torn && whole > (cursor_left(&rest) ? 1 : 0);
         struct perf_event_header header = header_at(rest.at, rest.swap);
         if (!header_is_usual(header))
             return false;
         const uint8_t *bytes = cursor_take(&rest, header.size);
         if (!bytes)
-            return whole > 1;
+            return !torn && whole > 1;
         struct record record = record_at(bytes, NULL);
         if (!rest.swap && !body_is_sound(events, &record))
             return false;
@@ -55,8 +55,7 @@ static bool records_start_at(struct cursor rest, const struct event_list *events
     return true;
 }
 
-struct error *framing_recover(struct input *input, const struct event_list *events, bool swap,
-                              bool *found)
+struct error *framing_recover(struct input *input, const struct event_list *events, bool swap, bool torn, bool *found)
 {
     *found = false;
     bool more = true;
@@ -67,7 +66,7 @@ struct error *framing_recover(struct input *input, const struct event_list *even
             more = input_left(input) >= PROOF_SIZE;
         }
         struct cursor rest = {.at = input->at, .end = input->end, .swap = swap};
-        if (records_start_at(rest, events)) {
+        if (records_start_at(rest, events, torn)) {
             *found = true;
             break;
         }

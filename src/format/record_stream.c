@@ -99,7 +99,7 @@ static struct error *pass_damage(struct record_stream *stream, bool torn)
         return NULL;
     }
     bool found;
-    TRY(framing_recover(&stream->file, stream->events, stream->swap, &found));
+    TRY(framing_recover(&stream->file, stream->events, stream->swap, torn, &found));
     uint64_t size = input_offset(&stream->file) - start;
     if (found) {
         WARN(stream, "it is damaged: lost the %" PRIu64 " bytes from byte %" PRIu64 " to %" PRIu64,

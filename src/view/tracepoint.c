@@ -1,22 +1,25 @@
 #include "view/tracepoint.h"
 
-#include <event-parse.h>
+#include <errno.h>
 #include <pthread.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/escape.h"
 #include "format/tracing_data.h"
+#include "view/tracepoint_check.h"
 
 enum {
-    /* A payload says where its strings are, in 16 bits each for the offset and the length. */
-    PAYLOAD_ROOM = 4 << 16,
     MAX_FORMAT_SIZE = 1 << 16,
+    TRIAL_CPU_SECONDS = 5,
 };
 
 struct tracepoint_printer {
     struct tep_handle *handle;
     struct trace_seq text;
-    struct id_map printable; /* struct tep_event by id */
-    uint8_t *payload;        /* a copy followed by zeros, as the library trusts what it says */
+    struct id_map formats; /* struct checked_format by id */
+    uint8_t *payload;      /* a copy, followed by zeros */
     kernel_function_fn *find_function;
     void *context;
 };
@@ -24,25 +27,18 @@ struct tracepoint_printer {
 /* The library's parser keeps its state in globals. */
 static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static bool fields_fit(const struct tep_format_field *field)
-{
-    for (; field; field = field->next) {
-        if ((unsigned)field->offset > UINT16_MAX || (unsigned)field->size > UINT16_MAX)
-            return false;
-    }
-    return true;
-}
-
 static void add_format(struct tracepoint_printer *printer, const struct tracepoint_format *format)
 {
+    uint64_t id;
+    AUTO_FREE char *name = tracepoint_format_name(format, &id);
     size_t size = cursor_left(&format->text);
-    if (size > MAX_FORMAT_SIZE)
+    if (!name || size > MAX_FORMAT_SIZE || id_map_get(&printer->formats, id))
         return;
     struct tep_event *event = NULL;
     tep_parse_format(printer->handle, &event, (const char *)format->text.at, size, format->system);
-    /* If only its "print fmt" was not understood, the library prints the fields by name. */
-    if (event && fields_fit(event->format.common_fields) && fields_fit(event->format.fields))
-        id_map_put(&printer->printable, (uint64_t)event->id, event);
+    struct checked_format checked;
+    if (event && tracepoint_check_format(event, &checked))
+        id_map_put(&printer->formats, id, xmemdup(&checked, sizeof(checked)));
 }
 
 static void load(struct tracepoint_printer *printer, const struct tracing_data *data)
@@ -60,6 +56,24 @@ static void load(struct tracepoint_printer *printer, const struct tracing_data *
     tep_parse_printk_formats(handle, strings);
 }
 
+/* Damaged text can crash the library's parser, so a child process tries it first. */
+static bool load_survives(struct tracepoint_printer *printer, const struct tracing_data *data)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+        setrlimit(RLIMIT_CPU, &(struct rlimit){TRIAL_CPU_SECONDS, TRIAL_CPU_SECONDS});
+        close(STDERR_FILENO);
+        load(printer, data);
+        tep_free(printer->handle);
+        _exit(0);
+    }
+    int status = 0; /* with no child to tell, go ahead */
+    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    return status == 0;
+}
+
 struct tracepoint_printer *tracepoint_printer_new(const struct features *features)
 {
     CLEANUP(tracing_data_free) struct tracing_data data;
@@ -69,10 +83,11 @@ struct tracepoint_printer *tracepoint_printer_new(const struct features *feature
         return NULL;
     struct tracepoint_printer *printer = NEW(struct tracepoint_printer);
     printer->handle = handle;
-    printer->payload = xcalloc(1, PAYLOAD_ROOM);
+    printer->payload = xcalloc(1, TRACEPOINT_PAYLOAD_ROOM);
     trace_seq_init(&printer->text);
     pthread_mutex_lock(&parser_lock);
-    load(printer, &data);
+    if (load_survives(printer, &data))
+        load(printer, &data);
     pthread_mutex_unlock(&parser_lock);
     return printer;
 }
@@ -81,9 +96,14 @@ void tracepoint_printer_free(struct tracepoint_printer *printer)
 {
     if (!printer)
         return;
+    id_map_for_each(slot, &printer->formats) {
+        struct checked_format *format = slot->item;
+        vector_free(&format->lengths);
+        free(format);
+    }
+    id_map_free(&printer->formats);
     trace_seq_destroy(&printer->text);
     tep_free(printer->handle);
-    id_map_free(&printer->printable);
     free(printer->payload);
     free(printer);
 }
@@ -108,12 +128,22 @@ void tracepoint_printer_name_functions(struct tracepoint_printer *printer, kerne
     tep_set_function_resolver(printer->handle, resolve_function, printer);
 }
 
-/* The library chooses the format by the type at the start of the payload. */
-static bool is_printable(struct tracepoint_printer *printer, const struct event *event,
-                         struct tep_record *record)
+static const char *payload_text(struct tracepoint_printer *printer, uint64_t id,
+                                struct tep_record *record)
 {
-    const struct tep_event *format = id_map_get(&printer->printable, event->attr.config);
-    return format && format == tep_find_event_by_record(printer->handle, record);
+    const struct checked_format *format = id_map_get(&printer->formats, id);
+    /* The library chooses the format by the type at the start of the payload. */
+    if (!format || format->event != tep_find_event_by_record(printer->handle, record))
+        return NULL;
+    /* With this flag it prints the bare fields. */
+    format->event->flags &= ~TEP_EVENT_FL_FAILED;
+    if (!tracepoint_check_payload(format, record->data))
+        format->event->flags |= TEP_EVENT_FL_FAILED;
+
+    trace_seq_reset(&printer->text);
+    tep_print_event(printer->handle, &printer->text, record, "%s", TEP_PRINT_INFO);
+    trace_seq_terminate(&printer->text);
+    return printer->text.state == TRACE_SEQ__GOOD ? printer->text.buffer : NULL;
 }
 
 void tracepoint_print(struct tracepoint_printer *printer, const struct event *event,
@@ -126,12 +156,7 @@ void tracepoint_print(struct tracepoint_printer *printer, const struct event *ev
         .size = (int)sample->raw.size,
         .cpu = sample->stamp.cpu,
     };
-    if (is_printable(printer, event, &record)) {
-        trace_seq_reset(&printer->text);
-        tep_print_event(printer->handle, &printer->text, &record, "%s", TEP_PRINT_INFO);
-        trace_seq_terminate(&printer->text);
-        if (printer->text.state == TRACE_SEQ__GOOD)
-            escape_terminal(out, printer->text.buffer);
-    }
+    const char *text = payload_text(printer, event->attr.config, &record);
+    escape_terminal(out, text ? text : "[the payload or its format is damaged]");
     memset(printer->payload, 0, sample->raw.size);
 }
