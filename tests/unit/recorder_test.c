@@ -1,7 +1,7 @@
 /* The recorder as a library, against the real kernel: outputs that are restarted. */
 #include "record/recorder.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -88,11 +88,12 @@ static struct profile *read_alone(FILE *file)
 {
     AUTO_FREE char *name = xasprintf("/proc/self/fd/%d", fileno(file));
     const char *path = name;
+    struct selection everything = {0};
     struct read_request request = {
         .paths = &(text_vector){&path, 1, 1},
         .threads = 1,
         .symbols = &(struct symbol_options){.symfs = "/proc/self/attr"},
-        .selection = &(struct selection){0},
+        .selection = &everything,
     };
     struct profile *profile = NULL;
     assert_succeeds(read_profile(&request, &(struct profile_detail){.labels = ~0U}, &profile));
