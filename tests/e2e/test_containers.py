@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support.cri import Cri
 from support.docker import Docker
 from support.paths import CGPERF
 from support.process import run, shell_line, start, wait_until
@@ -179,3 +180,24 @@ def test_a_pod_inside_a_node_container_as_under_kind(cgperf, runc, cgroup, spawn
         spawn(*inner.prefix, "sleep", 1000)
         wait_until(inner.pids)
         assert listed(cgperf, cgroup)["web"]["pod"] == "prod/shop-0"
+
+
+def test_a_real_pod_through_containerds_cri(cgperf, cgroup, server):
+    secret = secrets.token_hex(8)
+    with Cri() as cri:
+        image = cri.import_image("localhost/shop:1.2", server)
+        shop, other = cri.run_pod("prod", "shop-0", cgroup), cri.run_pod("test", "shop-0", cgroup)
+        cri.run_container(other, "neighbour", image, "/app/server", 1000)
+        with cgperf.via(*cri.prefix).start(
+            "record", "-o", "perf.data", "-F", 999, "--pod", "prod/shop-0",
+            "--", "sh", "-c", "echo ready; cat", stdin=subprocess.PIPE,
+        ) as recorder:
+            assert recorder.stdout.readline() == "ready\n", recorder.stderr.read()
+            web = cri.run_container(shop, "web", image, "/app/server", 0.3, env={"TOKEN": secret})
+            wait_until(lambda: not any(cgroup.directory.glob(f"**/{web}")), "web to end")
+            _, errors = recorder.communicate()
+            assert recorder.returncode == 0, errors
+    counts = cgperf.counts("perf.data", "pod,container,image,sym")
+    assert counts["prod/shop-0", "web", "localhost/shop:1.2", "parse"] > 200
+    assert {pod for pod, *_ in counts} == {"prod/shop-0"}
+    assert secret.encode() not in Path("perf.data").read_bytes()
