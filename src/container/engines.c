@@ -1,6 +1,7 @@
 #include "container/engines.h"
 
 #include "base/text.h"
+#include "container/cgroup_path.h"
 
 enum {
     MAX_SUBFOLDERS = 64 /* containerd's namespaces, or storage drivers */
@@ -127,12 +128,8 @@ static const json_t *storage_list_find(const struct runtime_folder *store, stora
     return json_object_get(list->containers, id);
 }
 
-static bool take_crio_annotations(const struct runtime_folder *store, const char *driver,
-                                  struct container *container)
+static bool take_crio_annotations(const json_t *annotations, struct container *container)
 {
-    AUTO_FREE char *file = xasprintf("%s/%s/userdata/config.json", driver, container->id);
-    json_auto_t *config = runtime_folder_read_json(store, file);
-    const json_t *annotations = json_object_get(config, "annotations");
     if (!json_text(annotations, "io.kubernetes.pod.name"))
         return false;
     container_set(&container->runtime, "cri-o");
@@ -144,12 +141,23 @@ static bool take_crio_annotations(const struct runtime_folder *store, const char
     return true;
 }
 
+/* The pod's name is only in podman's database. */
+static void take_podman_pod(const json_t *annotations, struct container *container)
+{
+    const char *pod = json_text(annotations, "io.kubernetes.cri-o.SandboxID");
+    container_set(&container->pod, pod);
+    if (pod && is_container_id(pod))
+        container->pod[CONTAINER_SHORT_ID_LENGTH] = '\0';
+}
+
 static bool find_with_driver(const struct runtime_folder *store, storage_lists *lists,
                              const char *driver, struct container *container)
 {
     static const char *const files[] = {"volatile-containers.json", "containers.json"};
-    if (!text_equal(container->runtime, "podman") &&
-        take_crio_annotations(store, driver, container))
+    AUTO_FREE char *file = xasprintf("%s/%s/userdata/config.json", driver, container->id);
+    json_auto_t *config = runtime_folder_read_json(store, file);
+    const json_t *annotations = json_object_get(config, "annotations");
+    if (!text_equal(container->runtime, "podman") && take_crio_annotations(annotations, container))
         return true;
     for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
         AUTO_FREE char *name = xasprintf("%s/%s", driver, files[i]);
@@ -160,6 +168,8 @@ static bool find_with_driver(const struct runtime_folder *store, storage_lists *
         container_set(&container->runtime, cri_name ? "cri-o" : "podman");
         container_set(&container->name, cri_name ? cri_name : json_text(entry, "name"));
         container_set(&container->image, json_text(entry, "image"));
+        if (!cri_name)
+            take_podman_pod(annotations, container);
         return true;
     }
     return false;

@@ -11,6 +11,7 @@ import pytest
 from support.cri import Cri
 from support.docker import Docker
 from support.paths import CGPERF
+from support.podman import Podman
 from support.process import run, shell_line, start, wait_until
 
 pytestmark = pytest.mark.root
@@ -56,6 +57,17 @@ def test_podman(cgperf, podman, cgroup, server):
     counts = cgperf.counts("perf.data", "container,image,sym")
     assert counts["web", "localhost/shop:1.2", "parse"] > 200
     assert secret.encode() not in Path("perf.data").read_bytes()
+
+
+def test_podman_with_a_moved_root_and_a_pod(cgperf, cgroup):
+    with Podman() as podman:
+        settings = '[storage]\ndriver="overlay"\ngraphroot="/var/lib/moved"\nrunroot="/run/moved"'
+        run(*podman.prefix, "tee", "/etc/containers/storage.conf", input=settings)
+        image = podman.import_image("shop:1.2")
+        pod = podman("pod", "create", "--infra=false", "--share=",
+                     f"--cgroup-parent={cgroup.path}").stdout.strip()
+        podman.run("--detach", f"--pod={pod}", "--name=web", image, "sleep", 1000, parent=cgroup)
+        assert listed(cgperf.via(*podman.prefix), cgroup)["web"]["pod"] == pod[:12]
 
 
 def test_short_runc_containers_with_paths_of_no_known_shape(cgperf, runc, cgroup, server):
