@@ -15,7 +15,7 @@ struct container_catalog;
  * NULL. It fails only if one of those is not a folder.
  */
 struct error *container_catalog_open(const char *host_root, const text_vector *runtime_directories,
-                                     struct container_catalog **catalog) MUST_CHECK;
+                                     struct container_catalog **opened) MUST_CHECK;
 void container_catalog_close(struct container_catalog *catalog);
 DEFINE_AUTO(container_catalog, container_catalog_close)
 

@@ -16,7 +16,7 @@ struct container_target_options {
 /* A selector that matches no running container is an error, which lists those that are. */
 struct error *container_target_open(const struct container_target_options *options,
                                     const struct cgroupfs *cgroupfs,
-                                    struct container_target **target) MUST_CHECK;
+                                    struct container_target **opened) MUST_CHECK;
 void container_target_close(struct container_target *target);
 
 /* The cgroups to watch, none inside another: wide enough to catch a restart under the same name. */

@@ -206,6 +206,14 @@ def test_what_is_not_the_process_own_map_is_skipped(cgperf, record, toy_containe
     assert reason in advice(cgperf)
 
 
+def test_holding_a_map_does_not_keep_its_mount_busy(cgperf, toy):
+    script = f"""mkdir root && mount -t tmpfs tmpfs root && mkdir root/tmp && cp {toy} root/toy
+                 chroot root /toy map make=held run=0.3
+                 umount root"""
+    cgperf.via("unshare", "--mount")("record", "-o", "perf.data", "--", "sh", "-ec", script)
+    assert set(toy_names(cgperf.samples("perf.data"))) == {("held", "held")}
+
+
 def test_a_runtime_that_was_running_before(cgperf, runc, cgroup, toy_container):
     container = toy_container("map", "make=old", "make=current", "run=100")
     with container.start():

@@ -124,7 +124,8 @@ static void test_selectors(void **state)
     assert_true(container_matches(&web, "web") && container_matches(&web, ID));
     assert_true(container_matches(&web, "0123") && !container_matches_exactly(&web, "0123"));
     assert_false(container_matches(&web, "we") || container_matches(&web, ""));
-    assert_true(container_matches_pod(&web, "shop-1") && container_matches_pod(&web, "prod/shop-1"));
+    assert_true(container_matches_pod(&web, "shop-1") &&
+                container_matches_pod(&web, "prod/shop-1"));
     assert_false(container_matches_pod(&web, "test/shop-1") || container_matches_pod(&web, "prod"));
 
     assert_false(container_matches(&(struct container){"web2", "web2", "runc"}, "web"));

@@ -26,7 +26,7 @@
 
 struct host {
     char root[32];
-    uid_t user;       /* one who is not root */
+    uid_t user; /* one who is not root */
     char *user_cgroup;
     struct container_catalog *catalog;
 };
@@ -61,9 +61,9 @@ static int make_host(void **state)
 {
     struct host *host = *state = NEW(struct host);
     *host = (struct host){"/tmp/cgperf-test-XXXXXX", geteuid() ? geteuid() : 4242};
-    host->user_cgroup = xasprintf("/user.slice/user-%u.slice/user@%u.service/user.slice/libpod-" ID
-                                  ".scope",
-                                  host->user, host->user);
+    host->user_cgroup =
+        xasprintf("/user.slice/user-%u.slice/user@%u.service/user.slice/libpod-" ID ".scope",
+                  host->user, host->user);
     assert_non_null(mkdtemp(host->root));
     AUTO_FREE char *users = xasprintf("ann:x:%u:1::/home/ann:/bin/sh\n", host->user);
     put(host, "/etc/passwd", users);
@@ -136,7 +136,8 @@ static void test_orchestrators_above_docker(void **state)
 
 static void test_containerd_under_k3s(void **state)
 {
-    const char *file = "/run/k3s/containerd/io.containerd.runtime.v2.task/k8s.io/" ID "/config.json";
+    const char *file =
+        "/run/k3s/containerd/io.containerd.runtime.v2.task/k8s.io/" ID "/config.json";
     put(*state, file,
         "{'annotations': {'io.kubernetes.cri.container-name': 'web', "
         "'io.kubernetes.cri.image-name': 'shop:1.2', 'io.kubernetes.cri.sandbox-name': 'p', "
@@ -214,7 +215,8 @@ static void test_a_moved_root_can_be_named(void **state)
     struct host *host = *state;
     put(host, "/data" DOCKER_FILE, DOCKER_STATE);
     const char *names[] = {"/data", "/no/such/folder"};
-    AUTO(error) *error = container_catalog_open(host->root, &(text_vector){names, 2}, &host->catalog);
+    AUTO(error) *error =
+        container_catalog_open(host->root, &(text_vector){names, 2}, &host->catalog);
     assert_non_null(strstr(error->message, "/no/such/folder"));
     assert_null(container_catalog_open(host->root, &(text_vector){names, 1}, &host->catalog));
     assert_found(host, "/docker/" ID, "web docker shop:1.2 -");
