@@ -306,7 +306,8 @@ uint8_t *elf_file_copy_section(const struct elf_file *file, const struct elf_sec
     *size = header->size;
     if (!bytes || !(gnu_style || header->flags & SHF_COMPRESSED))
         return TAKE(bytes);
-    return inflate_section(file, elf_file_cursor(file, bytes, header->size), gnu_style, limit, size);
+    return inflate_section(file, elf_file_cursor(file, bytes, header->size), gnu_style, limit,
+                           size);
 }
 
 /* `key` tells it from all others. */

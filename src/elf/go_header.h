@@ -40,7 +40,7 @@ struct go_function {
     uint32_t file_table;
     uint32_t line_table;
     uint32_t first_unit_file; /* an index in `unit_files` */
-    uint8_t flags; /* the runtime's FuncFlag; 0 before 1.18 */
+    uint8_t flags;            /* the runtime's FuncFlag; 0 before 1.18 */
 };
 
 /* False unless it is a Go program whose table is sound. */

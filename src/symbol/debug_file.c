@@ -203,7 +203,8 @@ static void scan_folder(struct hunt *hunt, const char *folder, unsigned depth)
     DIR *listing = depth < MAX_FOLDER_DEPTH ? opendir(folder) : NULL;
     if (!listing)
         return;
-    for (struct dirent *entry; hunt->entries_seen < MAX_FOLDER_ENTRIES && (entry = readdir(listing));
+    for (struct dirent *entry;
+         hunt->entries_seen < MAX_FOLDER_ENTRIES && (entry = readdir(listing));
          hunt->entries_seen++) {
         if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..") ||
             !strcmp(entry->d_name, ".build-id"))

@@ -24,7 +24,7 @@ enum part_index {
 };
 
 static const char part_names[][24] = {
-    ".debug_info",   ".debug_line",     ".debug_str",  ".debug_line_str", ".debug_abbrev",
+    ".debug_info",   ".debug_line",     ".debug_str",  ".debug_line_str",    ".debug_abbrev",
     ".debug_ranges", ".debug_rnglists", ".debug_addr", ".debug_str_offsets", ".shstrtab",
 };
 
@@ -233,7 +233,8 @@ bool dwarf_image_need_text(struct dwarf_image *image, const char *text)
 
 const char *dwarf_image_text(struct dwarf_image *image, unsigned form, uint64_t offset)
 {
-    const struct part *part = &image->parts[form == DW_FORM_strp ? PART_STRINGS : PART_LINE_STRINGS];
+    const struct part *part =
+        &image->parts[form == DW_FORM_strp ? PART_STRINGS : PART_LINE_STRINGS];
     const char *text = offset < part->size ? (char *)image->bytes + part->start + offset : NULL;
     return text && dwarf_image_need_text(image, text) ? text : NULL;
 }

@@ -134,7 +134,8 @@ static bool find_function(struct file_symbols *symbols, uint64_t address, struct
         if (symbol->has_size || label_reaches(symbols, function, address))
             return true;
     }
-    return symbols->is_go && go_names_find_function(&symbols->go, address, &symbols->texts, function);
+    return symbols->is_go &&
+           go_names_find_function(&symbols->go, address, &symbols->texts, function);
 }
 
 static bool debug_file_disagrees(struct file_symbols *symbols, uint64_t address)

@@ -15,7 +15,7 @@ enum {
 
 struct kernel_symbol {
     uint64_t address;
-    uint32_t name; /* offsets in `text`; names are in the order of the file */
+    uint32_t name;       /* offsets in `text`; names are in the order of the file */
     uint32_t owner : 31; /* 0 for the kernel itself */
     uint32_t is_function : 1;
 };

@@ -163,7 +163,8 @@ static const struct range *choose_alias(const struct symbol_table *table, const 
     for (unsigned count = 0; alias && alias->start == last->start && count < MAX_ALIASES; count++) {
         const struct symbol_entry *entry = entry_of(table, alias);
         if ((entry->is_indirect || !only_indirect) && read_name(table, alias, &name)) {
-            uint64_t rank = alias_rank(only_indirect ? STB_GLOBAL : entry->binding, buffer_text(&name));
+            uint64_t rank =
+                alias_rank(only_indirect ? STB_GLOBAL : entry->binding, buffer_text(&name));
             if (rank >= best_rank) {
                 best = alias;
                 best_rank = rank;

@@ -49,7 +49,8 @@ static void a_long_rust_name_is_whole(void **state)
 
 static void other_names_stay(void **state)
 {
-    const char *const names[] = {"", "_", "_Z", "_R", "i", "read@@GLIBC_2.2.5", "_ZN3cut", "caml_alloc"};
+    const char *const names[] = {"",        "_",         "_Z", "_R", "i", "read@@GLIBC_2.2.5",
+                                 "_ZN3cut", "caml_alloc"};
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         check(names[i], names[i]);
     check("camlList__$2b_12", "List.+_12");

@@ -40,14 +40,10 @@ static uint64_t add_text(struct made_elf *elf, uint32_t type, const struct made_
 }
 
 static const struct made_symbol with_gaps[] = {
-    {"outer", 10, 30, STT_FUNC, STB_GLOBAL},
-    {"inner", 15, 5, STT_FUNC, STB_LOCAL},
-    {"after", 50, 10, STT_FUNC, STB_LOCAL},
-    {"loop", 55, 0, STT_NOTYPE, STB_LOCAL},
-    {"entry", 70, 0, STT_FUNC, STB_GLOBAL},
-    {"last", 80, 0, STT_NOTYPE, STB_GLOBAL},
-    {"etext", 100, 0, STT_NOTYPE, STB_GLOBAL},
-    {0},
+    {"outer", 10, 30, STT_FUNC, STB_GLOBAL},   {"inner", 15, 5, STT_FUNC, STB_LOCAL},
+    {"after", 50, 10, STT_FUNC, STB_LOCAL},    {"loop", 55, 0, STT_NOTYPE, STB_LOCAL},
+    {"entry", 70, 0, STT_FUNC, STB_GLOBAL},    {"last", 80, 0, STT_NOTYPE, STB_GLOBAL},
+    {"etext", 100, 0, STT_NOTYPE, STB_GLOBAL}, {0},
 };
 
 static void a_name_reaches_no_further_than_its_code(void **state)

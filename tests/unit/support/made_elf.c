@@ -17,10 +17,10 @@ void made_elf_put(const struct made_elf *elf, struct buffer *out, uint64_t value
 }
 
 /* Pairs of a value and its size. */
-#define PUT_FIELDS(elf, out, ...)                                     \
-    do {                                                              \
-        const uint64_t fields[][2] = {__VA_ARGS__};                   \
-        for (size_t field = 0; field < ARRAY_SIZE(fields); field++)   \
+#define PUT_FIELDS(elf, out, ...)                                       \
+    do {                                                                \
+        const uint64_t fields[][2] = {__VA_ARGS__};                     \
+        for (size_t field = 0; field < ARRAY_SIZE(fields); field++)     \
             made_elf_put(elf, out, fields[field][0], fields[field][1]); \
     } while (0)
 
