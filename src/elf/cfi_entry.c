@@ -74,6 +74,9 @@ static struct cursor fetch(const struct cfi_section *section, uint64_t offset, s
         cursor_take(&all, offset);
         return all;
     }
+    struct cursor head = section->head;
+    if (head.at && cursor_take(&head, offset) && size <= cursor_left(&head))
+        return head;
     char *bytes = buffer_reserve(room, size);
     size = elf_file_read(section->file, section->address + offset, bytes, size);
     return elf_file_cursor(section->file, bytes, size);

@@ -16,6 +16,7 @@ struct cfi_section {
     uint64_t size;
     uint64_t address;
     bool is_debug_frame;
+    struct cursor head; /* of one in the file, if it is at hand: most FDEs share the first CIEs */
 };
 
 /* An FDE, with what its CIE adds. The cursors borrow from the section or from the scratch. */

@@ -8,6 +8,7 @@
 enum {
     SECTION_LIMIT = 32 << 20, /* of a section that we index ourselves, and so keep in memory */
     HEADER_VERSION = 1,
+    HEAD_SIZE = 1024,
 };
 
 /* As in .eh_frame_hdr. Both are signed distances, from the index's bases. */
@@ -22,7 +23,7 @@ struct frame_index {
     uint64_t fde_base; /* an offset in the section */
     struct cursor entries;
 
-    uint8_t *own_section;
+    uint8_t *own_section; /* or its head */
     VECTOR(struct index_entry) own_entries;
 };
 
@@ -62,7 +63,13 @@ static bool adopt_linker_index(struct frame_index *index, struct elf_file *file)
         count > cursor_left(&in) / sizeof(struct index_entry))
         return false;
 
-    index->section = (struct cfi_section){.file = file, .address = section};
+    index->own_section = xmalloc(HEAD_SIZE);
+    size_t head_size = elf_file_read(file, section, index->own_section, HEAD_SIZE);
+    index->section = (struct cfi_section){
+        .file = file,
+        .address = section,
+        .head = elf_file_cursor(file, index->own_section, head_size),
+    };
     index->function_base = header.address;
     index->fde_base = header.address - section;
     index->entries = cursor_split(&in, count * sizeof(struct index_entry));

@@ -99,8 +99,9 @@ static bool read_registers(struct user_stack_walker *walker, const struct event 
     const struct sample_words *values = &sample->user_registers.values;
     registers->known = walker->sampled;
     for (unsigned number = 0; number < REGISTER_COUNT; number++)
-        registers->value[number] =
-            register_is_known(registers, number) ? sample_word(values, walker->positions[number]) : 0;
+        registers->value[number] = register_is_known(registers, number)
+                                       ? sample_word(values, walker->positions[number])
+                                       : 0;
     return (registers->known & REGISTERS_TRACKED) == REGISTERS_TRACKED;
 }
 

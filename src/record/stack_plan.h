@@ -1,4 +1,5 @@
-/* What --call-graph asks of the kernel: the attr's bits, the size of the stack copy and the rings. */
+/* What --call-graph asks of the kernel: the attr's bits, the size of the stack copy and the rings.
+ */
 #pragma once
 
 #include "base/error.h"

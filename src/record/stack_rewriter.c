@@ -29,7 +29,8 @@ void stack_sample_append(struct buffer *out, const struct event *event, const st
     const uint8_t *rest = sample.user_stack.bytes + (copy_size ? copy_size + sizeof(uint64_t) : 0);
     uint64_t kept = behind ? 0 : sample.user_stack.size & ~(sizeof(uint64_t) - 1);
 
-    uint16_t misc = behind ? misc_with_stack_end(record->misc, STACK_UNWINDER_BEHIND) : record->misc;
+    uint16_t misc =
+        behind ? misc_with_stack_end(record->misc, STACK_UNWINDER_BEHIND) : record->misc;
     size_t start = record_begin(out, record->type, misc);
     const uint8_t *body = record->bytes + RECORD_HEADER_SIZE;
     buffer_put(out, body, (size_t)(field - body));
@@ -97,8 +98,9 @@ void stack_rewriter_warn(const struct stack_rewriter *rewriter, const struct sta
 
     unsigned long long behind = rewriter->counts[STACK_UNWINDER_BEHIND];
     if (behind)
-        log_warning("unwinding fell behind, so %llu of %llu samples have no user callers (lower -F)",
-                    behind, total);
+        log_warning(
+            "unwinding fell behind, so %llu of %llu samples have no user callers (lower -F)",
+            behind, total);
 
     unsigned long long cut = rewriter->counts[STACK_COPY_TOO_SMALL];
     if (cut * 20 > total && plan->copy_size < 60 << 10)

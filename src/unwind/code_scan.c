@@ -5,6 +5,12 @@ enum {
     MAX_PATHS = 256,
     WINDOW_SIZE = 1024,
     MAX_FRAME_SIZE = 1 << 24,
+    STACK_ALIGNMENT = 16,
+
+    /* For finding where a function starts. */
+    SWEEP_SIZE = 8192,
+    MAX_STARTS = 8,
+    MAX_PROLOGUE_INSTRUCTIONS = 24,
 
     WORK_OF_INSTRUCTION = 4,
     WORK_OF_READ = 128,
@@ -26,6 +32,7 @@ struct path {
     uint64_t address;
     unsigned calls;
     bool followed;
+    bool in_switch;   /* it has passed a jump whose targets are not known */
     bool in_epilogue; /* the last change to sp gave stack back */
     struct value sp;
     struct value fp;
@@ -37,6 +44,8 @@ struct path {
 struct scan {
     struct elf_file *file;
     uint64_t *work;
+    uint64_t goal; /* the address to reach, or 0 to reach a return */
+    bool goal_follows_call;
     unsigned instructions;
     uint64_t window_start;
     size_t window_size;
@@ -200,18 +209,46 @@ static void note_call(struct path *path)
     path->in_epilogue = false;
 }
 
+/* The path has come from what may be the start of the function to the goal. */
+static bool arrive(const struct scan *scan, const struct path *path, struct rule *rule)
+{
+    struct value first_slot = {VALUE_SP, -WORD_SIZE};
+    if (value_equal(path->fp, first_slot) && value_equal(path->pushed_at, first_slot)) {
+        *rule = frame_pointer_rule();
+        return true;
+    }
+    /* Only a path from a true start finds the stack aligned at a call. */
+    int64_t cfa = WORD_SIZE - path->sp.offset;
+    if (path->sp.base != VALUE_SP || cfa <= WORD_SIZE || cfa > MAX_FRAME_SIZE ||
+        cfa % (scan->goal_follows_call ? STACK_ALIGNMENT : WORD_SIZE))
+        return false;
+
+    int64_t fp_slot = path->pushed_at.base == VALUE_SP ? 1 - path->pushed_at.offset / WORD_SIZE : 0;
+    if (fp_slot < 0 || fp_slot > UINT16_MAX)
+        return false;
+    *rule = offset_rule(REGISTER_SP, cfa, fp_slot);
+    return true;
+}
+
 static bool follow(struct scan *scan, struct path path, struct rule *rule)
 {
+    bool to_return = !scan->goal;
     while (scan->instructions++ < MAX_INSTRUCTIONS) {
+        if (!to_return && path.address == scan->goal)
+            return arrive(scan, &path, rule);
         struct instruction instruction = decode_at(scan, path.address);
         path.address += instruction.size;
         switch (instruction.effect) {
         case EFFECT_HALT:
             return false;
         case EFFECT_RETURN:
-            return conclude(&path, rule);
-        case EFFECT_INDIRECT_JUMP: /* right after an epilogue it is a tail call, not a switch */
-            return path.in_epilogue && conclude(&path, rule);
+            return to_return && conclude(&path, rule);
+        case EFFECT_INDIRECT_JUMP:
+            /* Right after an epilogue it is a tail call. Else the cases of a switch follow it. */
+            if (to_return || path.in_epilogue)
+                return to_return && path.in_epilogue && conclude(&path, rule);
+            path.in_switch = true;
+            break;
         case EFFECT_CALL:
             note_call(&path);
             add_path(scan, &path, path.address);
@@ -219,38 +256,106 @@ static bool follow(struct scan *scan, struct path path, struct rule *rule)
         case EFFECT_JUMP:
         case EFFECT_BRANCH:
             add_path(scan, &path, path.address + (uint64_t)instruction.operand);
-            if (instruction.effect == EFFECT_JUMP)
+            if (instruction.effect == EFFECT_JUMP && (!path.in_switch || path.in_epilogue))
                 return false;
             path.in_epilogue = false;
             break;
         default:
             if (apply(&path, instruction)) {
                 *rule = frame_pointer_rule();
-                return true;
+                return to_return;
             }
         }
     }
     return false;
 }
 
-struct rule code_scan(struct elf_file *file, uint64_t address, bool interrupted, uint64_t *work)
+static struct path path_from(uint64_t address)
+{
+    return (struct path){
+        .address = address,
+        .sp.base = VALUE_SP,
+        .fp.base = VALUE_FP,
+        .highest_call = -MAX_FRAME_SIZE,
+    };
+}
+
+static bool search(struct scan *scan, struct path first, struct rule *rule)
+{
+    scan->instructions = 0;
+    scan->path_count = 0;
+    add_path(scan, &first, first.address);
+    for (struct path *path; scan->instructions < MAX_INSTRUCTIONS && (path = next_path(scan));) {
+        path->followed = true;
+        if (follow(scan, *path, rule))
+            return true;
+    }
+    return false;
+}
+
+/* Whether a function can end with it: one that never returns ends with a call. */
+static bool may_end_function(enum instruction_effect effect)
+{
+    return effect == EFFECT_HALT || effect == EFFECT_CALL || effect == EFFECT_RETURN ||
+           effect == EFFECT_JUMP || effect == EFFECT_INDIRECT_JUMP;
+}
+
+/*
+ * Notes the last places before the goal where code that may be a function's start makes a frame,
+ * and returns how many there were. Decoding falls into step within a few instructions.
+ */
+static size_t sweep_for_starts(struct scan *scan, uint64_t code_start, uint64_t starts[MAX_STARTS])
+{
+    uint64_t address = scan->goal - MIN(scan->goal - code_start, SWEEP_SIZE);
+    struct path run = path_from(address);
+    size_t count = 0;
+    for (unsigned length = 0; address < scan->goal; length++) {
+        struct instruction instruction = decode_at(scan, address);
+        if (!scan->window_size)
+            return 0;
+        address += instruction.size;
+        apply(&run, instruction);
+        bool ends = may_end_function(instruction.effect);
+        bool prologue_is_over =
+            length == MAX_PROLOGUE_INSTRUCTIONS ||
+            (length < MAX_PROLOGUE_INSTRUCTIONS && (ends || address >= scan->goal));
+        if (prologue_is_over && (run.sp.offset < 0 || run.fp.base == VALUE_SP))
+            starts[count++ % MAX_STARTS] = run.address;
+        if (ends) {
+            run = path_from(address);
+            length = 0;
+        }
+    }
+    return count;
+}
+
+static bool search_from_start(struct scan *scan, uint64_t code_start, struct rule *rule)
+{
+    uint64_t starts[MAX_STARTS];
+    size_t count = sweep_for_starts(scan, code_start, starts);
+    for (size_t back = 1; back <= MIN(count, MAX_STARTS); back++)
+        if (search(scan, path_from(starts[(count - back) % MAX_STARTS]), rule))
+            return true;
+    return false;
+}
+
+struct rule code_scan(struct elf_file *file, const struct elf_segment *segment, uint64_t address,
+                      bool interrupted, uint64_t *work)
 {
     struct scan scan; /* too large to clear */
     scan.file = file;
     scan.work = work;
-    scan.instructions = 0;
-    scan.window_start = scan.window_size = scan.path_count = 0;
+    scan.goal = scan.window_start = scan.window_size = 0;
 
-    struct path first = {.sp.base = VALUE_SP, .fp.base = VALUE_FP, .highest_call = -MAX_FRAME_SIZE};
+    struct rule rule;
+    struct path here = path_from(address);
     if (!interrupted)
-        note_call(&first);
-    add_path(&scan, &first, address);
+        note_call(&here);
+    if (search(&scan, here, &rule))
+        return rule;
 
-    struct rule rule = {.kind = RULE_GUESS};
-    for (struct path *path; scan.instructions < MAX_INSTRUCTIONS && (path = next_path(&scan));) {
-        path->followed = true;
-        if (follow(&scan, *path, &rule))
-            break;
-    }
-    return rule;
+    scan.goal = address;
+    scan.goal_follows_call = !interrupted;
+    return search_from_start(&scan, segment->address, &rule) ? rule
+                                                             : (struct rule){.kind = RULE_GUESS};
 }

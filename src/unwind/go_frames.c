@@ -27,7 +27,8 @@ static struct rule adjust_for_runtime(const struct go_header *header,
         rule.flags = RULE_RETURNS_HERE; /* goroutines are made to return into goexit */
     } else if (function->flags & FUNCTION_WRITES_SP && !in_prologue) {
         bool has_frame = rule_keeps_frame_pointer(&rule);
-        rule = has_frame ? (struct rule){.kind = RULE_GO_SWITCH} : rule_stop(STACK_ON_ANOTHER_STACK);
+        rule =
+            has_frame ? (struct rule){.kind = RULE_GO_SWITCH} : rule_stop(STACK_ON_ANOTHER_STACK);
     }
     return rule;
 }

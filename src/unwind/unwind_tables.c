@@ -90,7 +90,8 @@ static bool find_in_cfi(const struct frame_table *table, uint64_t address,
     if (found == FRAME_ABSENT)
         return false;
 
-    workspace->work += found == FRAME_FOUND ? cursor_left(&function.instructions) : CFI_MAX_FDE_SIZE;
+    workspace->work +=
+        found == FRAME_FOUND ? cursor_left(&function.instructions) : CFI_MAX_FDE_SIZE;
     bool sound = found == FRAME_FOUND && cfi_row_compute(&function, address, &workspace->row);
     *rule = sound ? compact(&workspace->row) : rule_stop(STACK_BAD_RULES);
     return true;
@@ -133,27 +134,27 @@ static bool find_declared(const struct unwind_tables *tables, uint64_t address, 
            find_in_cfi(tables->frames, inside, workspace, rule);
 }
 
-static bool find_code_address(const struct elf_file *file, uint64_t offset, uint64_t *address)
+static const struct elf_segment *find_code_segment(const struct elf_file *file, uint64_t offset)
 {
     const struct elf_segment *segments;
     size_t count = elf_file_segments(file, &segments);
-    for (const struct elf_segment *segment = segments; segment < segments + count; segment++) {
-        *address = offset - segment->offset + segment->address;
-        /* A call that never returns may be the last instruction of all. */
+    /* A call that never returns may be the last instruction of all. */
+    for (const struct elf_segment *segment = segments; segment < segments + count; segment++)
         if (segment->executable && offset - segment->offset <= segment->file_size)
-            return true;
-    }
-    return false;
+            return segment;
+    return NULL;
 }
 
 struct rule unwind_tables_find_rule(const struct unwind_tables *tables, uint64_t offset,
                                     bool interrupted, struct rule_workspace *workspace)
 {
-    uint64_t address;
-    struct rule rule;
     workspace->work += WORK_OF_LOOKUP;
-    if (!find_code_address(tables->file, offset, &address))
+    const struct elf_segment *segment = find_code_segment(tables->file, offset);
+    if (!segment)
         return rule_stop(STACK_BAD_ADDRESS);
+
+    struct rule rule;
+    uint64_t address = offset - segment->offset + segment->address;
     /* Most look-ups are these, and they need not read the code. */
     if (interrupted && find_declared(tables, address, true, workspace, &rule))
         return rule;
@@ -163,7 +164,7 @@ struct rule unwind_tables_find_rule(const struct unwind_tables *tables, uint64_t
     if (find_landmark(&code, interrupted, &rule))
         return rule;
     if (interrupted || !find_declared(tables, address, false, workspace, &rule))
-        rule = code_scan(tables->file, address, interrupted, &workspace->work);
+        rule = code_scan(tables->file, segment, address, interrupted, &workspace->work);
     if (cpu_follows_call(&code))
         rule.flags |= RULE_RETURNS_HERE;
     return rule;

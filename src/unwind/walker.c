@@ -8,6 +8,8 @@ enum {
     ROOT_SEARCH_WORDS = 64,
     TRAIL_SIZE = 64,
     RECENT_REGIONS = 4,
+    PREFETCH_SIZE = 2048,
+    CACHE_LINE_SIZE = 64,
 };
 
 /* A step gives this if it found the caller, and else the reason that the walk ends. */
@@ -107,8 +109,9 @@ static void settle_trail(struct walk *walk)
         for (size_t i = 0; i < PRESERVED_COUNT && !(step->rule.flags & RULE_LOSES_PRESERVED); i++) {
             unsigned number = cpu_preserved_registers[i];
             uint64_t slot = step->rule.preserved_slots[i];
-            bool restored = slot && stack_copy_read(&walk->input->stack, step->cfa - slot * WORD_SIZE,
-                                                    &registers->value[number]);
+            bool restored =
+                slot && stack_copy_read(&walk->input->stack, step->cfa - slot * WORD_SIZE,
+                                        &registers->value[number]);
             known |= restored ? 1U << number : registers->known & 1U << number;
         }
         registers->known = known;
@@ -292,6 +295,9 @@ enum stack_end walk_stack(struct rule_cache *cache, const struct walk_input *inp
 {
     vector_reserve(addresses, addresses->count + 2 * WALK_MAX_FRAMES);
     cache->workspace.work = 0;
+    /* The copy is cold, and each step would wait for memory before it knew the next address. */
+    for (size_t at = 0; at < MIN(input->stack.size, PREFETCH_SIZE); at += CACHE_LINE_SIZE)
+        __builtin_prefetch(input->stack.bytes + at);
 
     struct walk walk; /* the trail is too large to clear */
     walk.cache = cache;
