@@ -106,9 +106,8 @@ static void describe_unknown(const struct caveats *caveats, size_t limit,
         return;
     size_t shown = MIN(limit, caveats->unknown.count);
     size_t files = caveats->unknown.count;
-    AUTO_FREE char *most = shown && shown < files
-                               ? xasprintf("; the first %zu of %zu files", shown, files)
-                               : xstrdup("");
+    AUTO_FREE char *most =
+        shown && shown < files ? xasprintf(" in %zu files, led by", files) : xstrdup("");
     add_line(lines, "Unknown functions: %" PRIu64 " sample%s (%.1f%%)%s", caveats->unknown_samples,
              plural(caveats->unknown_samples),
              percent_of(caveats->unknown_samples, caveats->event->samples), most);

@@ -3,33 +3,17 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "base/escape.h"
 #include "base/text.h"
-#include "base/utf8.h"
 #include "view/caveats.h"
 #include "view/summary_plan.h"
-#include "view/table.h"
-
-#define PLAIN ""
-#define BOLD "\033[1m"
-#define DIM "\033[2m"
-#define YELLOW "\033[33m"
-#define CYAN "\033[1;36m"
+#include "view/text_page.h"
 
 enum {
     FUNCTION_COLUMN = 34, /* where its name starts */
     FUNCTION_WIDTH = 48,  /* beyond which a name pushes its file aside */
     NARROWEST = 60,
+    CAVEAT_LINES = 3,
     ROOMY_HEIGHT = 36,
-};
-
-/* Text for a terminal, which knows how many of its lines it takes. */
-struct page {
-    struct buffer text;
-    bool colour;
-    size_t width;
-    size_t column;
-    size_t lines;
 };
 
 struct summary {
@@ -37,75 +21,6 @@ struct summary {
     const struct profile_event *event;
     bool several_hosts;
 };
-
-static void page_free(struct page *page)
-{
-    buffer_free(&page->text);
-}
-
-static size_t room_left(const struct page *page)
-{
-    return page->width - MIN(page->column, page->width);
-}
-
-static void put_text(struct page *page, const char *look, const char *text)
-{
-    bool styled = page->colour && *look;
-    buffer_put_text(&page->text, styled ? look : "");
-    size_t start = page->text.size;
-    escape_terminal(&page->text, text);
-    page->column += table_text_width(buffer_text(&page->text) + start);
-    buffer_put_text(&page->text, styled ? "\033[m" : "");
-}
-
-PRINTF_LIKE(3, 4) static void put(struct page *page, const char *look, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvasprintf(format, arguments);
-    va_end(arguments);
-    put_text(page, look, text);
-}
-
-static void end_line(struct page *page)
-{
-    buffer_put_char(&page->text, '\n');
-    page->lines += page->column ? (page->column - 1) / page->width + 1 : 1;
-    page->column = 0;
-}
-
-static size_t width_of(const char *text, size_t size)
-{
-    AUTO_FREE char *part = xstrndup(text, size);
-    CLEANUP(buffer_free) struct buffer escaped = {0};
-    escape_terminal(&escaped, part);
-    return table_text_width(buffer_text(&escaped));
-}
-
-/* Steps over as many characters as fit in `width`. */
-static const char *skip_width(const char *text, size_t width)
-{
-    for (size_t used = 0; *text; text += utf8_decode(text).size) {
-        used += width_of(text, utf8_decode(text).size);
-        if (used > width)
-            break;
-    }
-    return text;
-}
-
-/* Cuts the middle out of a text that is too wide: both ends tell in paths and in C++ names. */
-static void put_fitted(struct page *page, const char *look, const char *text, size_t room)
-{
-    size_t width = width_of(text, SIZE_MAX);
-    if (width <= room) {
-        put_text(page, look, text);
-    } else if (room > 3) {
-        const char *head_end = skip_width(text, (room - 3) / 2);
-        size_t tail_room = room - 3 - width_of(text, (size_t)(head_end - text));
-        const char *tail = skip_width(text, width - tail_room - 1);
-        put(page, look, "%.*s...%s", (int)(head_end - text), text, tail + utf8_decode(tail).size);
-    }
-}
 
 static bool measures_cpu(const struct profile_event *event)
 {
@@ -141,26 +56,27 @@ static double seconds_recorded_on(const struct profile *profile, const char *hos
     return (double)span / (double)NS_PER_SECOND;
 }
 
-static void put_title(struct page *page, const struct summary *summary)
+static void put_title(struct text_page *page, const struct summary *summary)
 {
     const struct profile *profile = summary->profile;
     const struct profile_event *event = summary->event;
-    put(page, BOLD, "%" PRIu64, event->samples);
+    page_printf(page, BOLD, "%" PRIu64, event->samples);
     if (event->unselected_samples)
-        put(page, PLAIN, " of %" PRIu64, event->samples + event->unselected_samples);
-    put(page, PLAIN, " %s sample%s", event->name,
-        event->samples + event->unselected_samples == 1 ? "" : "s");
+        page_printf(page, PLAIN, " of %" PRIu64, event->samples + event->unselected_samples);
+    page_printf(page, PLAIN, " %s sample%s", event->name,
+                event->samples + event->unselected_samples == 1 ? "" : "s");
     if (profile->inputs.count > 1)
-        put(page, PLAIN, " in %zu recordings", profile->inputs.count);
+        page_printf(page, PLAIN, " in %zu recordings", profile->inputs.count);
     if (!summary->several_hosts && profile_duration(profile))
-        put(page, PLAIN, " over %.2f s", (double)profile_duration(profile) / (double)NS_PER_SECOND);
+        page_printf(page, PLAIN, " over %.2f s",
+                    (double)profile_duration(profile) / (double)NS_PER_SECOND);
     if (measures_cpu(event))
-        put(page, PLAIN, ": %s%.2f s of CPU", event->is_clock ? "" : "about ",
-            cpu_seconds(event, weight_of_event(event)));
-    put_text(page, PLAIN, ", ");
-    put(page, event->lost ? YELLOW : PLAIN, "%" PRIu64 " lost", event->lost);
-    end_line(page);
-    end_line(page);
+        page_printf(page, PLAIN, ": %s%.2f s of CPU", event->is_clock ? "" : "about ",
+                    cpu_seconds(event, weight_of_event(event)));
+    page_put(page, PLAIN, ", ");
+    page_printf(page, event->lost ? YELLOW : PLAIN, "%" PRIu64 " lost", event->lost);
+    page_end_line(page);
+    page_end_line(page);
 }
 
 static const char *owner_noun(const struct summary *summary, bool plural)
@@ -182,27 +98,28 @@ static const char *owner_noun(const struct summary *summary, bool plural)
     return cgroups ? (plural ? "cgroups" : "cgroup") : (plural ? "commands" : "command");
 }
 
-static void put_headings(struct page *page, const struct summary *summary)
+static void put_headings(struct text_page *page, const struct summary *summary)
 {
     const char *noun = owner_noun(summary, false);
-    put(page, DIM, "%6s %*s  %c%s, and its hottest functions", "Share", 16,
-        measures_cpu(summary->event) ? "CPU time  Cores" : "Samples", *noun - 'a' + 'A', noun + 1);
-    end_line(page);
+    page_printf(page, DIM, "%6s %*s  %c%s, and its hottest functions", "Share", 16,
+                measures_cpu(summary->event) ? "CPU time  Cores" : "Samples", *noun - 'a' + 'A',
+                noun + 1);
+    page_end_line(page);
 }
 
 /* Cores are left out where `seconds` is 0. */
-static void put_usage(struct page *page, const struct summary *summary, const char *look,
+static void put_usage(struct text_page *page, const struct summary *summary, const char *look,
                       struct weight weight, double seconds)
 {
     const struct profile_event *event = summary->event;
-    put(page, look, "%5.1f%% ", percent_of(weight.period, event->period));
+    page_printf(page, look, "%5.1f%% ", percent_of(weight.period, event->period));
     if (!measures_cpu(event))
-        put(page, PLAIN, "%16" PRIu64 "  ", weight.samples);
+        page_printf(page, PLAIN, "%16" PRIu64 "  ", weight.samples);
     else if (seconds > 0)
-        put(page, PLAIN, "%7.2f s %6.2f  ", cpu_seconds(event, weight),
-            cpu_seconds(event, weight) / seconds);
+        page_printf(page, PLAIN, "%7.2f s %6.2f  ", cpu_seconds(event, weight),
+                    cpu_seconds(event, weight) / seconds);
     else
-        put(page, PLAIN, "%7.2f s %6s  ", cpu_seconds(event, weight), "");
+        page_printf(page, PLAIN, "%7.2f s %6s  ", cpu_seconds(event, weight), "");
 }
 
 static void add_detail(struct buffer *details, const char *kind, const char *value)
@@ -211,7 +128,7 @@ static void add_detail(struct buffer *details, const char *kind, const char *val
         buffer_printf(details, "  %s %s", kind, value);
 }
 
-static void put_owner(struct page *page, const struct summary *summary,
+static void put_owner(struct text_page *page, const struct summary *summary,
                       const struct summary_owner *owner)
 {
     const struct labels *labels = owner->labels;
@@ -222,11 +139,11 @@ static void put_owner(struct page *page, const struct summary *summary,
 
     put_usage(page, summary, BOLD, owner->row->self,
               seconds_recorded_on(summary->profile, labels->host));
-    size_t for_details = MIN(width_of(buffer_text(&details), SIZE_MAX), room_left(page) / 2);
-    put_fitted(page, CYAN, labels->container ?: labels->cgroup ?: labels->comm ?: "[unknown]",
-               room_left(page) - for_details);
-    put_fitted(page, PLAIN, buffer_text(&details), room_left(page));
-    end_line(page);
+    size_t for_details = MIN(page_width_of(buffer_text(&details)), page_room(page) / 2);
+    page_put_fitted(page, CYAN, labels->container ?: labels->cgroup ?: labels->comm ?: "[unknown]",
+               page_room(page) - for_details);
+    page_put_fitted(page, PLAIN, buffer_text(&details), page_room(page));
+    page_end_line(page);
 }
 
 static const struct profile_function *function_of(const struct summary *summary,
@@ -235,62 +152,74 @@ static const struct profile_function *function_of(const struct summary *summary,
     return profile_function_at(summary->profile, row->location);
 }
 
-static size_t widest_function(const struct summary *summary, const struct summary_plan *plan)
-{
-    size_t widest = 0;
-    vector_for_each(owner, &plan->owners)
-        for (size_t i = 0; i < owner->shown_functions; i++) {
-            size_t width =
-                width_of(function_of(summary, owner->functions.items[i])->label, SIZE_MAX);
-            widest = MAX(widest, width);
-        }
-    return MIN(widest, (size_t)FUNCTION_WIDTH);
-}
-
-static void put_function(struct page *page, const struct summary *summary,
-                         const struct summary_owner *owner, size_t index, size_t name_width)
+/* What follows a function's name, for the caller to free. */
+static char *describe_place(const struct summary *summary, const struct summary_owner *owner,
+                            size_t index)
 {
     const struct group_row *row = owner->functions.items[index];
-    const struct profile_function *function = function_of(summary, row);
-    const struct profile_dso *dso = &summary->profile->dsos.items[function->dso];
-    CLEANUP(buffer_free) struct buffer place = {0};
+    const struct profile_dso *dso = &summary->profile->dsos.items[function_of(summary, row)->dso];
+    struct buffer place = {0};
     bool in_kernel_proper = dso->path && text_starts_with(dso->path, "[kernel.kallsyms]");
     buffer_printf(&place, "  %s", in_kernel_proper ? "[kernel]" : dso->name);
     if (summary->profile->locations.items[row->location].inlined)
         buffer_put_text(&place, " (inlined)");
     if (index + 1 == owner->shown_functions && index + 1 < owner->functions.count)
         buffer_printf(&place, "  (+%zu more)", owner->functions.count - index - 1);
-
-    put(page, PLAIN, "%*.1f%%  ", FUNCTION_COLUMN - 3,
-        percent_of(row->self.period, owner->row->self.period));
-    size_t for_place = MIN(width_of(buffer_text(&place), SIZE_MAX), room_left(page) / 2);
-    size_t name_end = page->column + MIN(name_width, room_left(page) - for_place);
-    put_fitted(page, PLAIN, function->label, room_left(page) - for_place);
-    put(page, PLAIN, "%*s", (int)(name_end - MIN(page->column, name_end)), "");
-    put_fitted(page, DIM, buffer_text(&place), room_left(page));
-    end_line(page);
+    return buffer_take_text(&place);
 }
 
-static void put_owners(struct page *page, const struct summary *summary,
+/* Where the files line up, unless a long name pushes one aside. */
+static size_t choose_place_column(const struct text_page *page, const struct summary *summary,
+                                  const struct summary_plan *plan)
+{
+    size_t names = 0;
+    size_t places = 0;
+    vector_for_each(owner, &plan->owners)
+        for (size_t i = 0; i < owner->shown_functions; i++) {
+            AUTO_FREE char *place = describe_place(summary, owner, i);
+            names =
+                MAX(names, page_width_of(function_of(summary, owner->functions.items[i])->label));
+            places = MAX(places, page_width_of(place));
+        }
+    size_t room = page->width - FUNCTION_COLUMN;
+    size_t name_room = room - MIN(places, room / 2);
+    return FUNCTION_COLUMN + MIN(MIN(names, (size_t)FUNCTION_WIDTH), name_room);
+}
+
+static void put_function(struct text_page *page, const struct summary *summary,
+                         const struct summary_owner *owner, size_t index, size_t place_column)
+{
+    const struct group_row *row = owner->functions.items[index];
+    AUTO_FREE char *place = describe_place(summary, owner, index);
+    page_printf(page, PLAIN, "%*.1f%%  ", FUNCTION_COLUMN - 3,
+                percent_of(row->self.period, owner->row->self.period));
+    size_t for_place = MIN(page_width_of(place), page_room(page) / 2);
+    page_put_fitted(page, PLAIN, function_of(summary, row)->label, page_room(page) - for_place);
+    page_printf(page, PLAIN, "%*s", (int)(place_column - MIN(page->column, place_column)), "");
+    page_put_fitted(page, DIM, place, page_room(page));
+    page_end_line(page);
+}
+
+static void put_owners(struct text_page *page, const struct summary *summary,
                        const struct summary_plan *plan)
 {
-    size_t name_width = widest_function(summary, plan);
+    size_t place_column = choose_place_column(page, summary, plan);
     vector_for_each(owner, &plan->owners) {
         put_owner(page, summary, owner);
         for (size_t i = 0; i < owner->shown_functions; i++)
-            put_function(page, summary, owner, i, name_width);
+            put_function(page, summary, owner, i, place_column);
     }
     if (!plan->left_out_count)
         return;
     const char *host = plan->owners.items[0].labels->host;
     put_usage(page, summary, PLAIN, plan->left_out,
               summary->several_hosts ? 0 : seconds_recorded_on(summary->profile, host));
-    put(page, PLAIN, "%zu more %s", plan->left_out_count,
-        owner_noun(summary, plan->left_out_count > 1));
-    end_line(page);
+    page_printf(page, PLAIN, "%zu more %s", plan->left_out_count,
+                owner_noun(summary, plan->left_out_count > 1));
+    page_end_line(page);
 }
 
-static void put_caveats(struct page *page, const struct summary *summary, size_t list_limit)
+static void put_caveats(struct text_page *page, const struct summary *summary, size_t list_limit)
 {
     const struct profile *profile = summary->profile;
     CLEANUP(caveats_free) struct caveats caveats;
@@ -299,12 +228,11 @@ static void put_caveats(struct page *page, const struct summary *summary, size_t
     caveats_describe(&caveats, list_limit, &lines);
     vector_for_each(line, &lines.lines) {
         bool serious = text_starts_with(*line, "Lost") || text_starts_with(*line, "Throttled");
-        put_fitted(page, serious ? YELLOW : DIM, *line, page->width * 2);
-        end_line(page);
+        page_put_paragraph(page, serious ? YELLOW : DIM, *line, CAVEAT_LINES);
     }
 }
 
-static void put_other_events(struct page *page, const struct summary *summary)
+static void put_other_events(struct text_page *page, const struct summary *summary)
 {
     if (summary->profile->events.count < 2)
         return;
@@ -313,12 +241,12 @@ static void put_other_events(struct page *page, const struct summary *summary)
         if (event != summary->event)
             buffer_printf(&list, "%s%s (%" PRIu64 ")", list.size ? ", " : "", event->name,
                           event->samples);
-    put_text(page, DIM, "Other events, which --stdio shows: ");
-    put_fitted(page, DIM, buffer_text(&list), room_left(page));
-    end_line(page);
+    page_put(page, DIM, "Other events, which --stdio shows: ");
+    page_put_fitted(page, DIM, buffer_text(&list), page_room(page));
+    page_end_line(page);
 }
 
-static void put_next_steps(struct page *page, const struct summary *summary)
+static void put_next_steps(struct text_page *page, const struct summary *summary)
 {
     bool containers = false;
     bool cgroups = false;
@@ -329,10 +257,10 @@ static void put_next_steps(struct page *page, const struct summary *summary)
     const char *selector = containers ? "--container NAME"
                            : cgroups  ? "--cgroup PATH"
                                       : "--comms NAME";
-    put(page, DIM, "Next: %s to zoom in, %s%s, cgperf flame", selector,
-        summary->event->has_stacks ? "-g for callers" : "-s comm,sym",
-        cgroups ? ", --cgroup-tree" : "");
-    end_line(page);
+    page_printf(page, DIM, "Next: %s to zoom in, %s%s, cgperf flame", selector,
+                summary->event->has_stacks ? "-g for callers" : "-s comm,sym",
+                cgroups ? ", --cgroup-tree" : "");
+    page_end_line(page);
 }
 
 void summary_print(const struct profile *profile, unsigned height, struct output *output)
@@ -343,11 +271,11 @@ void summary_print(const struct profile *profile, unsigned height, struct output
         summary.several_hosts |= !text_equal(input->host, profile->inputs.items[0].host);
 
     size_t width = output->columns ? MAX(output->columns, NARROWEST) : INT32_MAX;
-    CLEANUP(page_free) struct page page = {.colour = output->colour, .width = width};
-    CLEANUP(page_free) struct page foot = page;
+    CLEANUP(page_free) struct text_page page = {.colour = output->colour, .width = width};
+    CLEANUP(page_free) struct text_page foot = page;
     put_title(&page, &summary);
     put_headings(&page, &summary);
-    end_line(&foot);
+    page_end_line(&foot);
     put_caveats(&foot, &summary, height >= ROOMY_HEIGHT ? 3 : 1);
     put_other_events(&foot, &summary);
     put_next_steps(&foot, &summary);

@@ -2,7 +2,7 @@
 
 enum {
     MOST_FUNCTIONS = 15, /* for one owner */
-    LINES_PER_OWNER = 3, /* on average, when not all of them fit */
+    FEWEST_LINES = 4,
 };
 
 static bool belongs_to(const struct summary_plan *plan, const struct group_row *function,
@@ -21,7 +21,8 @@ static bool belongs_to(const struct summary_plan *plan, const struct group_row *
 static void choose_owners(struct summary_plan *plan, size_t lines)
 {
     size_t count = plan->by_owner.rows.count;
-    size_t room = 2 * count <= lines ? count : MAX((lines - 1) / LINES_PER_OWNER, 1);
+    /* If not all of them fit, a fifth of the lines is kept for further functions. */
+    size_t room = 2 * count <= lines ? count : (lines - 1) * 2 / 5;
     vector_for_each(row, &plan->by_owner.rows) {
         if (plan->owners.count < room) {
             const struct labels *labels = &plan->by_owner.profile->labels.items[row->labels];
@@ -65,7 +66,7 @@ void summary_plan_build(struct summary_plan *plan, const struct profile *profile
     sort_keys_add(&request.keys, SORT_DSO);
     grouping_build(&plan->by_function, profile, &request);
 
-    lines = MAX(lines, LINES_PER_OWNER + 1);
+    lines = MAX(lines, FEWEST_LINES);
     choose_owners(plan, lines);
     choose_functions(plan, lines - 2 * plan->owners.count - (plan->left_out_count > 0));
 }
