@@ -152,20 +152,20 @@ static const struct profile_function *function_of(const struct summary *summary,
     return profile_function_at(summary->profile, row->location);
 }
 
-/* What follows a function's name, for the caller to free. */
-static char *describe_place(const struct summary *summary, const struct summary_owner *owner,
-                            size_t index)
+/* This and the next give what follows a function's name, for the caller to free. */
+static char *describe_place(const struct summary *summary, const struct group_row *row)
 {
-    const struct group_row *row = owner->functions.items[index];
     const struct profile_dso *dso = &summary->profile->dsos.items[function_of(summary, row)->dso];
-    struct buffer place = {0};
     bool in_kernel_proper = dso->path && text_starts_with(dso->path, "[kernel.kallsyms]");
-    buffer_printf(&place, "  %s", in_kernel_proper ? "[kernel]" : dso->name);
-    if (summary->profile->locations.items[row->location].inlined)
-        buffer_put_text(&place, " (inlined)");
-    if (index + 1 == owner->shown_functions && index + 1 < owner->functions.count)
-        buffer_printf(&place, "  (+%zu more)", owner->functions.count - index - 1);
-    return buffer_take_text(&place);
+    return xasprintf("  %s%s", in_kernel_proper ? "[kernel]" : dso->name,
+                     summary->profile->locations.items[row->location].inlined ? " (inlined)" : "");
+}
+
+static char *describe_rest(const struct summary_owner *owner, size_t index)
+{
+    size_t rest = owner->functions.count - owner->shown_functions;
+    return rest && index + 1 == owner->shown_functions ? xasprintf("  +%zu more", rest)
+                                                       : xstrdup("");
 }
 
 /* Where the files line up, unless a long name pushes one aside. */
@@ -176,10 +176,11 @@ static size_t choose_place_column(const struct text_page *page, const struct sum
     size_t places = 0;
     vector_for_each(owner, &plan->owners)
         for (size_t i = 0; i < owner->shown_functions; i++) {
-            AUTO_FREE char *place = describe_place(summary, owner, i);
+            AUTO_FREE char *place = describe_place(summary, owner->functions.items[i]);
+            AUTO_FREE char *rest = describe_rest(owner, i);
             names =
                 MAX(names, page_width_of(function_of(summary, owner->functions.items[i])->label));
-            places = MAX(places, page_width_of(place));
+            places = MAX(places, page_width_of(place) + strlen(rest));
         }
     size_t room = page->width - FUNCTION_COLUMN;
     size_t name_room = room - MIN(places, room / 2);
@@ -190,13 +191,15 @@ static void put_function(struct text_page *page, const struct summary *summary,
                          const struct summary_owner *owner, size_t index, size_t place_column)
 {
     const struct group_row *row = owner->functions.items[index];
-    AUTO_FREE char *place = describe_place(summary, owner, index);
+    AUTO_FREE char *place = describe_place(summary, row);
+    AUTO_FREE char *rest = describe_rest(owner, index);
     page_printf(page, PLAIN, "%*.1f%%  ", FUNCTION_COLUMN - 3,
                 percent_of(row->self.period, owner->row->self.period));
-    size_t for_place = MIN(page_width_of(place), page_room(page) / 2);
+    size_t for_place = MIN(page_width_of(place) + strlen(rest), page_room(page) / 2);
     page_put_fitted(page, PLAIN, function_of(summary, row)->label, page_room(page) - for_place);
     page_printf(page, PLAIN, "%*s", (int)(place_column - MIN(page->column, place_column)), "");
-    page_put_fitted(page, DIM, place, page_room(page));
+    page_put_fitted(page, DIM, place, page_room(page) - MIN(strlen(rest), page_room(page)));
+    page_put(page, DIM, rest);
     page_end_line(page);
 }
 
