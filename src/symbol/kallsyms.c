@@ -44,7 +44,9 @@ static char *next_word(char **rest)
     char *word = *rest;
     while (*word && (uint8_t)*word <= ' ')
         word++;
-    char *end = word + strcspn(word, " \t\r\n");
+    char *end = word;
+    while ((uint8_t)*end > ' ')
+        end++;
     *rest = *end ? end + 1 : end;
     *end = '\0';
     return word;
@@ -52,14 +54,15 @@ static char *next_word(char **rest)
 
 static bool parse_address(const char *word, uint64_t *address)
 {
-    *address = 0;
+    uint64_t value = *address = 0;
     size_t size = 0;
     for (; word[size]; size++) {
         unsigned digit = (unsigned)word[size] - '0', letter = ((unsigned)word[size] | 0x20) - 'a';
         if (digit > 9 && letter > 5)
             return !strcmp(word, "(null)"); /* how older kernels print zero */
-        *address = *address << 4 | (digit <= 9 ? digit : letter + 10);
+        value = value << 4 | (digit <= 9 ? digit : letter + 10);
     }
+    *address = value;
     return size <= 16;
 }
 
@@ -85,7 +88,9 @@ static bool parse_line(char *text, struct symbol_line *line)
 static bool is_function(const struct symbol_line *line)
 {
     bool in_text = line->type == 't' || line->type == 'T' || line->type == 'w' || line->type == 'W';
-    return in_text && strcmp(line->name, "_etext") != 0 && strcmp(line->name, "_einittext") != 0;
+    bool ends_text = line->name[1] == 'e' &&
+                     (!strcmp(line->name, "_etext") || !strcmp(line->name, "_einittext"));
+    return in_text && !ends_text;
 }
 
 static uint32_t keep_text(struct kallsyms *symbols, const char *text)
