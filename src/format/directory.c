@@ -55,6 +55,12 @@ struct error *directory_open_parts(const char *main_path, directory_parts *parts
     return error;
 }
 
+bool directory_lacks_part(const directory_parts *parts)
+{
+    AUTO_FREE char *last = xasprintf("/data.%zu", parts->count - 1);
+    return !text_ends_with(vector_last(parts).path, last);
+}
+
 void directory_parts_free(directory_parts *parts)
 {
     vector_for_each(part, parts) {

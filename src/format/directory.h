@@ -21,4 +21,6 @@ char *directory_main_path(const char *path) NEVER_NULL;
 
 /* Opens the parts beside `main_path`, in the order of their numbers. */
 struct error *directory_open_parts(const char *main_path, directory_parts *parts) MUST_CHECK;
+/* Whether their numbers have a gap. There is at least one. */
+bool directory_lacks_part(const directory_parts *parts);
 void directory_parts_free(directory_parts *parts);

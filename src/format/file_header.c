@@ -1,6 +1,7 @@
 #include "format/file_header.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "format/record_stream.h"
 #include "format/tracing_data.h"
@@ -172,12 +173,16 @@ static struct error *recover_tracing_data(struct header_reader *reader)
                                               : NULL;
 }
 
-struct error *file_header_read(const struct recording_file *file, struct description *description,
+struct error *file_header_read(struct recording_file *file, struct description *description,
                                struct data_range *data)
 {
     struct header_reader reader = {.file = file, .description = description};
     const struct file_header *header = &reader.header;
     TRY(read_fixed_part(file, &reader.header));
+    /* A running recorder may have added what this header tells of since the file was opened. */
+    struct stat status;
+    if (fstat(file->descriptor, &status) == 0)
+        file->size = (uint64_t)status.st_size;
     TRY(read_events(&reader));
     if (header->data.offset > file->size)
         return error_new("it is cut short or damaged before its first record");
@@ -192,7 +197,7 @@ struct error *file_header_read(const struct recording_file *file, struct descrip
     };
     if (!data->unfinished && data->promised_end <= file->size)
         TRY(read_features(&reader, data->promised_end));
-    else if (bitmap[0] >> FEATURE_DIR_FORMAT & 1)
+    if (bitmap[0] >> FEATURE_DIR_FORMAT & 1)
         TRY(description_add_feature(description, FEATURE_DIR_FORMAT, cursor_over(NULL, 0)));
     if (!features_have(&description->features, FEATURE_TRACING_DATA))
         TRY(recover_tracing_data(&reader));

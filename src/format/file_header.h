@@ -12,5 +12,5 @@ struct data_range {
     bool may_run_on;       /* no features follow, so more records may */
 };
 
-struct error *file_header_read(const struct recording_file *file, struct description *description,
+struct error *file_header_read(struct recording_file *file, struct description *description,
                                struct data_range *data) MUST_CHECK;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "format/directory.h"
 #include "format/extension.h"
 #include "format/file_header.h"
@@ -69,6 +70,8 @@ static struct error *open_parts(struct reader *reader)
     if (!reader->parts.count)
         read_log_warn(&reader->log, reader->file.name,
                       "its samples are in files data.0, data.1 and so on, which are not beside it");
+    else if (directory_lacks_part(&reader->parts))
+        read_log_warn(&reader->log, reader->file.name, "some of the files between data.0 and %s are missing, and so are their samples", path_basename(vector_last(&reader->parts).path));
     vector_for_each(part, &reader->parts) {
         struct input input = input_over_file(part->descriptor, 0, part->size, &reader->windows);
         input.window_size = PART_WINDOW_SIZE;
@@ -172,6 +175,32 @@ static struct error *read_preamble(struct reader *reader)
     return NULL;
 }
 
+static struct error *peek_at_attrs(struct reader *reader, struct description *description)
+{
+    CLEANUP(record_stream_free) struct record_stream stream = main_stream(reader);
+    stream.log = description->log;
+    stream.events = &description->events;
+    struct record record;
+    do {
+        TRY(record_stream_next(&stream, &record));
+        if (record.type == RECORD_HEADER_ATTR)
+            TRY(description_apply(description, &record));
+    } while (record.bytes && record.type != PERF_RECORD_SAMPLE);
+    return NULL;
+}
+
+static struct error *plan_rounds(struct reader *reader)
+{
+    if (reader->file.descriptor < 0)
+        return NULL;
+    struct read_log silence = {.quiet = true};
+    CLEANUP(description_free) struct description peeked = {.log = &silence};
+    if (reader->file.pipe_format)
+        TRY(error_context(peek_at_attrs(reader, &peeked), "cannot read %s", reader->file.name));
+    const struct description *known = reader->file.pipe_format ? &peeked : &reader->description;
+    return rounds_plan(reader->streams.items, reader->streams.count, &known->events, &reader->rounds);
+}
+
 struct error *reader_open(const char *path, struct reader **opened)
 {
     AUTO(reader) *reader = NEW(struct reader);
@@ -179,8 +208,7 @@ struct error *reader_open(const char *path, struct reader **opened)
     struct error *error = open_streams(reader, main_path);
     if (error)
         return error_context(error, "cannot read %s", reader->file.name);
-    if (!reader->file.pipe_format)
-        TRY(rounds_plan(reader->streams.items, reader->streams.count, &reader->rounds));
+    TRY(plan_rounds(reader));
     TRY(read_preamble(reader));
     *opened = TAKE(reader);
     return NULL;

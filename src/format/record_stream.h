@@ -54,8 +54,6 @@ static inline bool record_stream_take_sample(struct record_stream *stream, struc
     if (input == &stream->file)
         stream->offset = input_offset(input);
     input->at += next.size;
-    /* Each header says where the next one is, so without this the loads would wait in a row. */
-    __builtin_prefetch(input->at + (size_t)next.size * 8);
     *record = next;
     return true;
 }

@@ -76,7 +76,8 @@ static struct error *open_origin(struct recording_file *file, const char *path, 
         return error_cure(error_new("it is a terminal"), "Pipe a recording in, or name a file.");
     }
     int failure = errno;
-    struct error *error = error_errno(failure, "opening failed");
+    struct error *error = error_new("%s", strerror(failure));
+    error->errnum = failure;
     if (failure == ENOENT)
         return error_cure(error, "Make a recording with 'cgperf record', or name one with -i.");
     if (failure == EACCES)

@@ -12,7 +12,7 @@ enum {
 struct batch {
     uint64_t earliest; /* of this batch and all after it */
     uint64_t latest;   /* of this batch */
-    uint32_t records;
+    uint64_t records;
 };
 
 struct lane {
@@ -24,7 +24,7 @@ struct lane {
 struct rounds {
     VECTOR(struct lane) lanes;
     struct lane *current;
-    uint32_t left_in_batch;
+    uint64_t left_in_batch;
     bool just_ended_round;
     uint64_t latest;  /* of all batches so far */
     uint64_t settled; /* what `latest` was at the last round's end; the next releases that much */
@@ -67,35 +67,38 @@ static void note_time(struct batch *batch, const struct event_list *events,
 }
 
 /* With `has_rounds`, it stops at an early round's end and says so there. */
-static struct error *survey(struct lane *lane, bool *has_rounds)
+static struct error *survey(struct lane *lane, const struct event_list *events, bool *has_rounds)
 {
     struct read_log silence = {.quiet = true};
     CLEANUP(record_stream_free) struct record_stream stream = *lane->stream;
     stream.log = &silence;
+    stream.events = events;
 
     for (uint64_t size = 0; !stream.ended;) {
         struct batch batch = {.earliest = UINT64_MAX};
         for (uint64_t end = size + BATCH_SIZE; size < end && batch.records < BATCH_RECORDS;) {
             struct record record;
             TRY(next_of(&stream, &record));
-            batch.records++; /* the end counts too, so that the real pass gets there and warns */
             if (!record.bytes)
                 break;
+            batch.records++;
             if (record.type == RECORD_FINISHED_ROUND && has_rounds && size < LONGEST_FIRST_ROUND) {
                 *has_rounds = true;
                 return NULL;
             }
-            note_time(&batch, stream.events, &record);
+            note_time(&batch, events, &record);
             size += record.size;
         }
         vector_push(&lane->batches, batch);
     }
+    /* The real pass goes on to the end, even if it finds more than this one did. */
+    vector_last(&lane->batches).records = UINT64_MAX;
     for (struct batch *batch = &vector_last(&lane->batches); batch > lane->batches.items; batch--)
         batch[-1].earliest = MIN(batch[-1].earliest, batch->earliest);
     return NULL;
 }
 
-struct error *rounds_plan(struct record_stream *streams, size_t count, struct rounds **planned)
+struct error *rounds_plan(struct record_stream *streams, size_t count, const struct event_list *events, struct rounds **planned)
 {
     AUTO(rounds) *rounds = NEW(struct rounds);
     struct perf_event_header marker = {.type = RECORD_FINISHED_ROUND, .size = sizeof(marker)};
@@ -106,7 +109,7 @@ struct error *rounds_plan(struct record_stream *streams, size_t count, struct ro
     bool has_rounds = false;
     for (size_t index = 0; index < count; index++) {
         vector_push(&rounds->lanes, (struct lane){.stream = &streams[index]});
-        TRY(error_context(survey(&vector_last(&rounds->lanes), count == 1 ? &has_rounds : NULL),
+        TRY(error_context(survey(&vector_last(&rounds->lanes), events, count == 1 ? &has_rounds : NULL),
                           "cannot read %s", streams[index].name));
     }
     *planned = has_rounds ? NULL : TAKE(rounds);
@@ -136,7 +139,9 @@ struct error *rounds_next(struct rounds *rounds, struct record *record, struct r
             rounds->left_in_batch--;
             *from = rounds->current->stream;
             TRY(next_of(*from, record));
-            if (record->bytes && record->type != RECORD_FINISHED_ROUND)
+            if (!record->bytes)
+                rounds->left_in_batch = 0;
+            else if (record->type != RECORD_FINISHED_ROUND)
                 return NULL;
         }
         *from = NULL;

@@ -11,9 +11,9 @@ struct rounds;
 
 /*
  * `streams` are over files, stand at their start, and outlive the result. That is NULL for a single
- * stream that has rounds of its own.
+ * stream that has rounds of its own. `events` is needed only for the call.
  */
-struct error *rounds_plan(struct record_stream *streams, size_t count, struct rounds **rounds)
+struct error *rounds_plan(struct record_stream *streams, size_t count, const struct event_list *events, struct rounds **rounds)
     MUST_CHECK;
 void rounds_free(struct rounds *rounds);
 

@@ -163,6 +163,13 @@ def capped(cgperf):
     return cgperf.via("prlimit", "--cpu=10", f"--data={512 << 20}")
 
 
+@pytest.mark.parametrize("wrap", [LITTLE.file, LITTLE.pipe], ids=["file", "pipe"])
+def test_a_file_without_rounds_is_not_held_in_memory(cgperf, wrap):
+    stored(wrap(LITTLE.task() + b"".join(LITTLE.sample(time) * 1000 for time in range(1, 2001))))
+    small = cgperf.via("prlimit", f"--data={48 << 20}")  # less than 24 bytes for each sample
+    assert small.counts("made.data", "comm", "-j1") == {"made": 2000000}
+
+
 def zstd_bomb(start):
     """256 kB that expand to `start`, and then 8 GB of one byte."""
     runs = ((1 << 17 << 3 | 2).to_bytes(3, "little") + b"\x08") * (1 << 16)

@@ -65,6 +65,12 @@ def test_compressed_and_directory_recordings_read_as_in_perf(cgperf, perf, work,
     assert "--threads" not in options or times == sorted(times)
 
 
+def test_a_missing_file_of_a_directory_is_noticed(cgperf, perf):
+    perf("record", *SAMPLING, "--threads", "-o", "out", "true")
+    os.rename("out/data.0", "out/data.9999")
+    assert "between data.0 and data.9999 are missing" in cgperf("script", "-i", "out").stderr
+
+
 def test_a_file_that_needs_seeking_may_come_through_a_pipe(cgperf, recording):
     expected = cgperf("script", "-i", recording, *FIELDS, text=False).stdout
     for data in recording.read_bytes(), gzip.compress(recording.read_bytes()):

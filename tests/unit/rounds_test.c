@@ -46,7 +46,7 @@ static size_t order_streams(size_t count, uint64_t jitter)
     }
 
     struct rounds *rounds;
-    assert_succeeds(rounds_plan(streams, count, &rounds));
+    assert_succeeds(rounds_plan(streams, count, &events, &rounds));
     uint64_t last = 0;
     struct order order = {check_order, &last};
     size_t samples = 0;
