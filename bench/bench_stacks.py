@@ -157,7 +157,8 @@ def slowdown(bench: Bench) -> None:
     for _ in range(bench.runs):
         alone = seconds_of(work)
         for recorder in recorders:
-            ratios[recorder].append(seconds_of(recorder.command(folder / "perf.data", work)) / alone)
+            recorded = seconds_of(recorder.command(folder / "perf.data", work))
+            ratios[recorder].append(recorded / alone)
     for recorder in recorders:
         bench.figure("stacks: slowdown at 999 Hz", recorder.name,
                      100 * (statistics.median(ratios[recorder]) - 1), "%")
@@ -168,7 +169,8 @@ def servers(seconds: int) -> Iterator[tuple[str, str, Command | None]]:
     database = WORKLOADS / "database.sh"
     yield "redis-server", "redis-server|bio_|jemalloc", [database, "redis", seconds]
     postgres = max(Path("/usr/lib/postgresql").glob("*/bin/postgres"), default=None)
-    yield "postgres", "postgres", postgres and [database, "postgres", seconds, postgres.parent]
+    yield ("postgres", "postgres",
+           [database, "postgres", seconds, postgres.parent] if postgres else None)
     node, java = shutil.which("node"), shutil.which("java")
     yield "node", "", [node, WORKLOADS / "orders.js", seconds] if node else None
     for flag in ("-XX:+PreserveFramePointer", "-XX:-PreserveFramePointer"):

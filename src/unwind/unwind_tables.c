@@ -139,9 +139,9 @@ static const struct elf_segment *find_code_segment(const struct elf_file *file, 
     const struct elf_segment *segments;
     size_t count = elf_file_segments(file, &segments);
     /* A call that never returns may be the last instruction of all. */
-    for (const struct elf_segment *segment = segments; segment < segments + count; segment++)
-        if (segment->executable && offset - segment->offset <= segment->file_size)
-            return segment;
+    for (size_t i = 0; i < count; i++)
+        if (segments[i].executable && offset - segments[i].offset <= segments[i].file_size)
+            return &segments[i];
     return NULL;
 }
 

@@ -7,6 +7,7 @@ import pytest
 
 from support import needs
 from support.paths import ROOT
+from support.process import shell_line, wait_until
 from support.stacks import (below, chain_program, go_chain_program, names, whole_share,
                             x86_64_only)
 
@@ -67,8 +68,7 @@ def test_a_handler_on_another_stack_stops_and_says_so(record, cgperf, programs):
     samples = leaves(record(chain_program(programs), "signal-stack", 0.1), "leaf")
     assert all(names(sample)[:3] == ["leaf", "saves_registers", "handler"] for sample in samples)
     assert whole_share(samples) == 0
-    assert "another stack" in "".join(vars(cgperf("report", "-i", "perf.data"))[stream]
-                                      for stream in ("stdout", "stderr"))
+    assert "another stack" in cgperf("report", "-i", "perf.data").stdout
 
 
 def test_a_deep_stack_is_marked_until_more_is_copied(cgperf, record, programs):
@@ -82,6 +82,26 @@ def test_a_deep_stack_is_marked_until_more_is_copied(cgperf, record, programs):
     whole = leaves(record(*command, options=["--call-graph", "auto,64K"]), "leaf")
     assert whole_share(whole) == 1
     assert all(names(sample).count("recurse") == 49 for sample in whole)
+
+
+def test_frames_have_a_limit(record, programs):
+    samples = leaves(record(chain_program(programs), "many", 0.05,
+                            options=["--call-graph", "auto,64K", "-F", 500]), "leaf")
+    assert {len(names(sample)) for sample in samples} == {2048}
+    assert whole_share(samples) == 0
+
+
+def test_falling_behind_costs_callers_and_is_counted(cgperf, programs):
+    """Nobody reads the recorder's pipe until the command is done."""
+    work = shell_line(chain_program(programs), "deep", 0.8) + "; touch done"
+    with cgperf.start("record", "-o", "-", "-F", 3000, "--", "sh", "-c", work, text=False) as run:
+        wait_until(Path("done").exists)
+        recording, warnings = run.communicate()
+    Path("perf.data").write_bytes(recording)
+    count = int(re.search(rb"unwinding fell behind, so (\d+) of", warnings)[1])
+    report = cgperf("report", "-i", "perf.data").stdout
+    assert f"{count} truncated: the recorder fell behind" in report
+    assert ["leaf"] in map(names, cgperf.samples("perf.data", "--no-inline"))
 
 
 def test_no_stack_memory_reaches_the_file(record, programs):
@@ -117,7 +137,8 @@ def test_frame_pointers_and_no_stacks_can_be_chosen(record, programs):
     command = chain_program(programs, "gcc", "-O0", "-fno-omit-frame-pointer"), "deep", 0.1
     by_pointer = leaves(record(*command, options=["--call-graph", "fp"]), "leaf")
     assert all(names(sample).count("recurse") >= 48 for sample in by_pointer)
-    assert {len(each["stack"]) for each in record(*command, options=["--call-graph", "none"])} == {1}
+    flat = record(*command, options=["--call-graph", "none"])
+    assert {len(sample["stack"]) for sample in flat} == {1}
 
 
 @pytest.mark.parametrize("choice", ["lbr", "fp,8192", "auto,", "auto,0", "dwarf,1M", "auto,many"])
@@ -171,7 +192,8 @@ def test_an_ordinary_users_lock_limit_holds(cgperf, nobody, programs):
     tight = nobody.cgperf.via("prlimit", "--memlock=0:0")
     result = tight("record", "-o", "perf.data", "--", chain_program(programs), "shapes", 0.15)
     assert re.search(r"copying \d+ KB of each stack rather than 32 KB", result.stderr)
-    assert whole_share(leaves(cgperf.samples(nobody.home / "perf.data", "--no-inline"), "leaf")) == 1
+    samples = cgperf.samples(nobody.home / "perf.data", "--no-inline")
+    assert whole_share(leaves(samples, "leaf")) == 1
 
 
 def test_python_in_a_container_that_has_exited(cgperf, runc, cgroup):

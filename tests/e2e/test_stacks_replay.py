@@ -23,8 +23,8 @@ class Capture:
     libdw: list
 
     def __repr__(self):
-        lists = (f"{name}: {list(map(hex, getattr(self, name)))}" for name in ("ours", "seen", "libdw"))
-        return "\n".join([str(names(self.sample)), *lists])
+        ours, seen, libdw = (" ".join(map(hex, it)) for it in (self.ours, self.seen, self.libdw))
+        return f"{names(self.sample)}\nours {ours}\nseen {seen}\nlibdw {libdw}"
 
 
 @pytest.fixture
@@ -111,8 +111,8 @@ def test_a_program_without_any_tables(replay, programs):
 
 
 def test_busybox_has_functions_that_never_return(replay):
-    command = needs.program("busybox"), "awk", 'BEGIN { printf "%5d %s", 3 * 4, toupper("a") > "out" }'
-    check(replay(*command, since="start", steps=40_000), whole=0.97)
+    script = 'BEGIN { printf "%5d %s", 3 * 4, toupper("a") > "out" }'
+    check(replay(needs.program("busybox"), "awk", script, since="start", steps=40_000), whole=0.97)
 
 
 def test_the_loader_from_the_first_instruction(replay, programs):

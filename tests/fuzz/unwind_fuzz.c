@@ -27,9 +27,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!tables)
         return 0;
 
+    const struct elf_segment *segments;
+    uint64_t code = LOADED_AT + (elf_file_segments(file, &segments) ? segments[0].offset : 0);
     uint64_t stack[STACK_WORDS];
     for (size_t i = 0; i < STACK_WORDS; i++)
-        stack[i] = i % 4 ? LOADED_AT + elf_file_entry(file) % size + i : STACK_AT + (i + 4) * 8;
+        stack[i] = i % 4 ? code + i : STACK_AT + (i + 4) * 8;
     struct code_region region = {.start = LOADED_AT, .size = size, .module = tables};
     struct walk_input input = {
         .registers = {{[REGISTER_SP] = STACK_AT, [REGISTER_FP] = STACK_AT}, UINT32_MAX},
@@ -44,7 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     CLEANUP(vector_free) u64_vector addresses = {0};
     for (size_t i = 0; i < WALKS; i++) {
         addresses.count = 0;
-        input.registers.value[REGISTER_IP] = LOADED_AT + elf_file_entry(file) % size + i;
+        input.registers.value[REGISTER_IP] = code + i;
         enum stack_end end = walk_stack(cache, &input, &addresses);
         if (end == STACK_UNCHECKED || addresses.count > 2 * (size_t)WALK_MAX_FRAMES)
             abort();

@@ -105,6 +105,20 @@ FRAME void deep(void)
     recurse(48);
 }
 
+FRAME void descend(int depth)
+{
+    if (depth)
+        descend(depth - 1);
+    else
+        leaf();
+}
+
+FRAME void many(void)
+{
+    spins = 1000000;
+    descend(2500);
+}
+
 FRAME void holds_secret(void)
 {
     volatile char secret[256];
@@ -171,6 +185,7 @@ static const struct scene {
     {"shapes", shapes, 0},
     {"signal", signals, 0},
     {"deep", deep, 0},
+    {"many", many, 0},
     {"secret", holds_secret, 0},
     {"thread", in_thread, 1},
     {"signal-stack", on_signal_stack, 1},
