@@ -216,8 +216,8 @@ def test_dwarf_that_dwz_moved_to_a_shared_file(cgperf, programs):
 
 def test_discarded_code_lends_no_lines(cgperf, programs):
     """The linker leaves its lines at address 0 and up, where a small PIE has its own code."""
-    source = "volatile int x; int main(void) { x = 1; x = 2; return x; }\nvoid unused(void) {\n"
-    source += "x++;\n" * 1000 + "}"
+    source = "volatile int x; int main(void) {" + "x++;" * 200 + "}\n"
+    source += "void unused(void) {\n" + "x++;\n" * 1000 + "}"
     program = programs.from_text(source, "-pie", "-ffunction-sections", "-Wl,--gc-sections")
     places = {place for stack in stacks_of(cgperf, program) for _, place in stack if ".c:" in place}
     assert places == {"program.c:1"}
