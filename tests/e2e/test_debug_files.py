@@ -231,5 +231,6 @@ def test_libdw_opens_no_path_that_the_file_names(cgperf):
     part.unlink()
     os.mkfifo(part)
     Path("link").write_bytes(bytes(part) + b"\0" + b"i" * 20)
-    run("objcopy", "--add-section", ".gnu_debugaltlink=link", app)
+    # Compressed, the strings are all in memory before libdw looks at the unit.
+    run("objcopy", "--compress-debug-sections", "--add-section", ".gnu_debugaltlink=link", app)
     assert (("serve", source_line("in add")),) in stacks_of(cgperf, app, timeout=30)
