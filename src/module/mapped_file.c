@@ -75,5 +75,6 @@ enum unknown_reason mapped_file_open(struct task_roots *roots, const struct modu
         if (route == ROUTE_TASK_PATH)
             why_not = unknown_reason_prefer(why_not, outcome);
     }
-    return why_not;
+    bool missed = why_not == UNKNOWN_FILE_GONE || why_not == UNKNOWN_FILE_DIFFERS;
+    return missed ? UNKNOWN_FILE_MISSED : why_not;
 }

@@ -65,6 +65,8 @@ static bool names_kernel_image(const char *path)
 void module_table_add_build_id(struct module_table *table, const char *path,
                                const struct build_id *id, bool kernel)
 {
+    if (table->held_files)
+        return; /* the recorder's own list, which it makes for perf */
     struct listed_path *listed = find_listed_path(table, path);
     if (listed) {
         if (!build_id_matches(&listed->id, id))

@@ -35,6 +35,8 @@ static const struct unknown_advice advice[UNKNOWN_REASON_COUNT] = {
                             "Read it where the files are, or give a copy of them with --symfs."},
     [UNKNOWN_OVERWRITTEN] = {"the file was overwritten in place during the recording",
                              "Replace files by renaming, as install and mv do."},
+    [UNKNOWN_FILE_MISSED] = {"the file was deleted or replaced before the recorder could open it",
+                             "Record as root, or keep the file for a moment after it has run."},
 };
 
 struct unknown_advice unknown_reason_advice(enum unknown_reason reason)

@@ -51,11 +51,14 @@ static struct written_names *written_names_of(struct module *module)
 }
 
 /* Returns the reason that it gave, which is the file's own unless `reason` is one. */
-static enum unknown_reason put_description(struct module *module, enum unknown_reason reason,
-                                           struct buffer *out)
+static enum unknown_reason put_description(struct name_store *store, struct module *module,
+                                           enum unknown_reason reason, struct buffer *out)
 {
     struct file_description description;
     module_describe(module, &description);
+    name_build_ids_add(&store->build_ids, module, &description.build_id);
+    if (!module->file_number)
+        return description.why_unread ? description.why_unread : UNKNOWN_NOT_STORED;
     struct names_file file = {
         .number = module->file_number,
         .reason = (uint8_t)(reason ? reason : description.why_unread),
@@ -84,7 +87,7 @@ static struct written_names *describe_once(struct name_store *store, struct modu
     written_names_clear(written);
     written->output = store->output;
     written->described = true;
-    written->unreadable = put_description(module, UNKNOWN_NONE, out) != UNKNOWN_NONE;
+    written->unreadable = put_description(store, module, UNKNOWN_NONE, out) != UNKNOWN_NONE;
     written->function_list = (struct names_list_encoder){EXTENSION_NAMES, module->file_number};
     written->line_list = (struct names_list_encoder){EXTENSION_LINES, module->file_number};
     return written;
@@ -92,8 +95,7 @@ static struct written_names *describe_once(struct name_store *store, struct modu
 
 void name_store_describe(struct name_store *store, struct module *module, struct buffer *out)
 {
-    if (module->file_number)
-        describe_once(store, module, out);
+    describe_once(store, module, out);
 }
 
 static void put_function(struct written_names *written, uint64_t offset,
@@ -149,8 +151,6 @@ static void put_source(struct written_names *written, uint64_t offset,
 void name_store_add(struct name_store *store, struct module *module, uint64_t offset, uint64_t time,
                     struct buffer *out)
 {
-    if (!module->file_number)
-        return;
     struct written_names *written = describe_once(store, module, out);
     if (written->unreadable)
         return;
@@ -189,7 +189,7 @@ void name_store_flush(struct name_store *store, struct buffer *out)
         names_list_flush(&written->line_list, out);
         /* A task that goes on after its library was overwritten runs the new file's code. */
         if (module_was_overwritten_before(*module, written->last_sample_time))
-            written->unreadable = put_description(*module, UNKNOWN_OVERWRITTEN, out);
+            written->unreadable = put_description(store, *module, UNKNOWN_OVERWRITTEN, out);
     }
     end_round(store);
 }
@@ -198,12 +198,14 @@ void name_store_restart(struct name_store *store)
 {
     end_round(store);
     store->output++;
+    name_build_ids_clear(&store->build_ids);
 }
 
 void name_store_free(struct name_store *store)
 {
     end_round(store);
     vector_free(&store->in_round);
+    name_build_ids_clear(&store->build_ids);
 }
 
 void name_binding_encode(struct buffer *out, struct mapping_binding binding)

@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "module/module_table.h"
+#include "record/name_build_ids.h"
 #include "symbol/symbolizer.h"
 
 /* Set the first field, and leave the rest zero. */
@@ -13,6 +14,7 @@ struct name_store {
     struct symbolizer *symbolizer;
     uint64_t output;                  /* counts restarts */
     VECTOR(struct module *) in_round; /* held until their entries are flushed */
+    struct name_build_ids build_ids;
 };
 
 /* Says what the module's file is, even if it is never sampled. */

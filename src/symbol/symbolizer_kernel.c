@@ -29,6 +29,7 @@ struct placement {
     enum unknown_reason why_not;
     uint64_t shift; /* added to a recorded address */
     char *owner;    /* the name of a kernel module */
+    struct kallsyms *reread; /* for one that was loaded while recording */
 };
 
 struct kernel_symbolizer *kernel_symbolizer_new(const char *kallsyms_path, bool recording)
@@ -118,6 +119,9 @@ static struct placement place_kernel_module(struct kernel_symbolizer *symbolizer
     struct placement placement = {.owner = kernel_module_name(module->facts.path)};
     if (symbolizer->chosen_path) {
         placement.symbols = load(symbolizer, symbolizer->chosen_path);
+    } else if (symbolizer->recording && module->facts.time) {
+        error_free(kallsyms_load(running_kallsyms, &placement.reread));
+        placement.symbols = placement.reread;
     } else if (symbolizer->recording) {
         placement.symbols = load(symbolizer, running_kallsyms);
     } else {
@@ -143,8 +147,11 @@ static void *make_placement(struct module *module, void *symbolizer)
 
 static void destroy_placement(void *made)
 {
-    free(((struct placement *)made)->owner);
-    free(made);
+    struct placement *placement = made;
+    if (placement->reread)
+        kallsyms_free(placement->reread);
+    free(placement->owner);
+    free(placement);
 }
 
 void kernel_symbolizer_resolve(struct kernel_symbolizer *symbolizer, struct module *module,

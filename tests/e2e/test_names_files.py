@@ -46,7 +46,7 @@ def test_a_program_replaced_before_the_recorder_saw_it(cgperf, change):
                                      "app")
     names.assert_unknown(first)
     names.assert_named(second, "work_new")
-    assert "not the one that ran" in advice(cgperf)
+    assert "deleted or replaced" in advice(cgperf)
 
 
 @pytest.mark.parametrize("trap", [
