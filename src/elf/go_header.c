@@ -96,7 +96,6 @@ static bool read_function(const struct go_header *header, uint64_t index,
     function->start =
         header->text_start + (field_size(header) == 4 ? cursor_u32(&in) : cursor_u64(&in));
     function->limit = function_start(header, index + 1);
-    function->record = address + field_size(header);
     function->name = cursor_u32(&in);
     cursor_take(&in, 8); /* the size of its arguments; where it returns to after a defer */
     function->stack_table = cursor_u32(&in);

@@ -32,9 +32,8 @@ struct go_header {
 
 struct go_function {
     uint64_t start;
-    uint64_t limit;  /* the start of the next one, so padding lies before it */
-    uint64_t record; /* the ELF address of its fields after the entry */
-    uint32_t name;   /* an offset in `names` */
+    uint64_t limit; /* the start of the next one, so padding lies before it */
+    uint32_t name;  /* an offset in `names` */
     /* Offsets in `value_tables`, or 0. */
     uint32_t stack_table;
     uint32_t file_table;
