@@ -17,8 +17,9 @@ struct description {
 
 void description_free(struct description *description);
 
-/* `attr` holds at least PERF_ATTR_SIZE_VER0 bytes. Its `swap` is honoured, as is that of `ids`. */
-struct error *description_add_event(struct description *description, struct cursor attr,
+/* The `stored` attr has at least PERF_ATTR_SIZE_VER0 bytes. Its `swap` is honoured, as is that of
+ * `ids`. */
+struct error *description_add_event(struct description *description, struct cursor stored,
                                     struct event **event) MUST_CHECK;
 struct error *description_add_ids(struct description *description, struct event *event,
                                   struct cursor ids) MUST_CHECK;

@@ -55,7 +55,8 @@ static bool records_start_at(struct cursor rest, const struct event_list *events
     return true;
 }
 
-struct error *framing_recover(struct input *input, const struct event_list *events, bool swap, bool torn, bool *found)
+struct error *framing_recover(struct input *input, const struct event_list *events, bool swap,
+                              bool torn, bool *found)
 {
     *found = false;
     bool more = true;

@@ -25,6 +25,8 @@ bool header_is_possible(struct perf_event_header header);
 
 /*
  * Moves `input` on from damage to where several good records follow each other, or else to its end
- * or MAX_DAMAGE_SIZE bytes further. If the damage looks like a `torn` last record, it takes more proof.
+ * or MAX_DAMAGE_SIZE bytes further. If the damage looks like a `torn` last record, it takes more
+ * proof.
  */
-struct error *framing_recover(struct input *input, const struct event_list *events, bool swap, bool torn, bool *found) MUST_CHECK;
+struct error *framing_recover(struct input *input, const struct event_list *events, bool swap,
+                              bool torn, bool *found) MUST_CHECK;

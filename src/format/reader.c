@@ -71,7 +71,10 @@ static struct error *open_parts(struct reader *reader)
         read_log_warn(&reader->log, reader->file.name,
                       "its samples are in files data.0, data.1 and so on, which are not beside it");
     else if (directory_lacks_part(&reader->parts))
-        read_log_warn(&reader->log, reader->file.name, "some of the files between data.0 and %s are missing, and so are their samples", path_basename(vector_last(&reader->parts).path));
+        read_log_warn(
+            &reader->log, reader->file.name,
+            "some of the files between data.0 and %s are missing, and so are their samples",
+            path_basename(vector_last(&reader->parts).path));
     vector_for_each(part, &reader->parts) {
         struct input input = input_over_file(part->descriptor, 0, part->size, &reader->windows);
         input.window_size = PART_WINDOW_SIZE;
@@ -198,7 +201,8 @@ static struct error *plan_rounds(struct reader *reader)
     if (reader->file.pipe_format)
         TRY(error_context(peek_at_attrs(reader, &peeked), "cannot read %s", reader->file.name));
     const struct description *known = reader->file.pipe_format ? &peeked : &reader->description;
-    return rounds_plan(reader->streams.items, reader->streams.count, &known->events, &reader->rounds);
+    return rounds_plan(reader->streams.items, reader->streams.count, &known->events,
+                       &reader->rounds);
 }
 
 struct error *reader_open(const char *path, struct reader **opened)

@@ -14,7 +14,7 @@ struct reader;
  * "-" is standard input. On return, the events and features of a pipe are known too. Close it only
  * after every chunk has been released.
  */
-struct error *reader_open(const char *path, struct reader **reader) MUST_CHECK;
+struct error *reader_open(const char *path, struct reader **opened) MUST_CHECK;
 void reader_close(struct reader *reader);
 DEFINE_AUTO(reader, reader_close)
 

@@ -98,7 +98,8 @@ static struct error *survey(struct lane *lane, const struct event_list *events, 
     return NULL;
 }
 
-struct error *rounds_plan(struct record_stream *streams, size_t count, const struct event_list *events, struct rounds **planned)
+struct error *rounds_plan(struct record_stream *streams, size_t count,
+                          const struct event_list *events, struct rounds **planned)
 {
     AUTO(rounds) *rounds = NEW(struct rounds);
     struct perf_event_header marker = {.type = RECORD_FINISHED_ROUND, .size = sizeof(marker)};
@@ -109,8 +110,9 @@ struct error *rounds_plan(struct record_stream *streams, size_t count, const str
     bool has_rounds = false;
     for (size_t index = 0; index < count; index++) {
         vector_push(&rounds->lanes, (struct lane){.stream = &streams[index]});
-        TRY(error_context(survey(&vector_last(&rounds->lanes), events, count == 1 ? &has_rounds : NULL),
-                          "cannot read %s", streams[index].name));
+        TRY(error_context(
+            survey(&vector_last(&rounds->lanes), events, count == 1 ? &has_rounds : NULL),
+            "cannot read %s", streams[index].name));
     }
     *planned = has_rounds ? NULL : TAKE(rounds);
     return NULL;

@@ -13,8 +13,8 @@ struct rounds;
  * `streams` are over files, stand at their start, and outlive the result. That is NULL for a single
  * stream that has rounds of its own. `events` is needed only for the call.
  */
-struct error *rounds_plan(struct record_stream *streams, size_t count, const struct event_list *events, struct rounds **rounds)
-    MUST_CHECK;
+struct error *rounds_plan(struct record_stream *streams, size_t count,
+                          const struct event_list *events, struct rounds **planned) MUST_CHECK;
 void rounds_free(struct rounds *rounds);
 
 /* `*from` is the record's stream, or NULL if it was made up. At the end `record->bytes` is NULL. */

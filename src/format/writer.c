@@ -243,11 +243,12 @@ static struct error *finish_file(struct writer *writer, struct buffer *out)
     return store_header(writer);
 }
 
-struct error *writer_close(struct writer *closing)
+struct error *writer_close(struct writer *writer)
 {
-    AUTO(writer) *writer = closing;
-    if (writer->failed)
-        return NULL;
+    struct error *error = NULL;
     writer->scratch.size = 0;
-    return (writer->pipe_format ? finish_pipe : finish_file)(writer, &writer->scratch);
+    if (!writer->failed)
+        error = (writer->pipe_format ? finish_pipe : finish_file)(writer, &writer->scratch);
+    writer_free(writer);
+    return error;
 }

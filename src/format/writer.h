@@ -21,7 +21,7 @@ struct writer_options {
  * sample times are read at the end. The caller ignores SIGPIPE and SIGXFSZ, to get errors instead.
  */
 struct error *writer_open(const struct writer_options *options, const struct event_list *events,
-                          const struct features *features, struct writer **writer) MUST_CHECK;
+                          const struct features *features, struct writer **opened) MUST_CHECK;
 
 /* Whole records. After a failure, the output keeps all that came before. */
 struct error *writer_write(struct writer *writer, const void *records, size_t size) MUST_CHECK;

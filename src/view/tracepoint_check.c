@@ -65,7 +65,8 @@ static bool argument_is_safe(struct checked_format *checked, const struct tep_pr
                is_short(checked, arg->int_array.count) && is_between(arg->int_array.el_size, 1, 8);
     case TEP_PRINT_OP:
         return argument_is_safe(checked, arg->op.left, depth) &&
-               argument_is_safe(checked, arg->op.right, depth) && operator_is_safe(checked, &arg->op);
+               argument_is_safe(checked, arg->op.right, depth) &&
+               operator_is_safe(checked, &arg->op);
     case TEP_PRINT_FUNC:
         return false;
     default:

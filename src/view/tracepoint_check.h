@@ -1,6 +1,7 @@
 /*
  * libtraceevent trusts a format: it divides by what it is told to, and reads as far as it is told
- * to. These checks keep it within a payload that lies at the start of TRACEPOINT_PAYLOAD_ROOM bytes.
+ * to. These checks keep it within a payload that lies at the start of TRACEPOINT_PAYLOAD_ROOM
+ * bytes.
  */
 #pragma once
 

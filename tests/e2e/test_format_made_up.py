@@ -74,10 +74,11 @@ def test_what_a_newer_perf_adds_gets_one_note(cgperf):
     )
 
 
-@pytest.mark.parametrize("bad", [LITTLE.build_id(b"/b", size=99), b"\xff" * 44], ids=["id", "header"])
+@pytest.mark.parametrize("bad", [LITTLE.build_id(b"/b", 99), b"\xff" * 44], ids=["id", "header"])
 def test_one_bad_build_id_costs_only_itself(cgperf, bad):
     entries = LITTLE.build_id(b"/a") + bad + LITTLE.build_id(b"/c") + bad
-    result = cgperf("report", "--stats", "-i", stored(LITTLE.file(LITTLE.samples(3), {perf_data.BUILD_IDS: entries})))
+    name = stored(LITTLE.file(LITTLE.samples(3), {perf_data.BUILD_IDS: entries}))
+    result = cgperf("report", "--stats", "-i", name)
     assert sample_count(result.stdout) == 3
     assert "damaged build id entry after 1 good one\n" in result.stderr
     assert "damaged build id entry after 2 good ones\n" in result.stderr
@@ -181,11 +182,15 @@ def compressed_bomb():
     return LITTLE.file(LITTLE.record(perf_data.COMPRESSED, rounds, align=1) * 100)
 
 
+def pipe_of_one(kind, layout, *values):
+    return LITTLE.pipe(LITTLE.record(kind, LITTLE.pack(layout, *values)))
+
+
 PAST_A_LIMIT = {
     "more events": lambda: LITTLE.file(b"12345678", attrs=[LITTLE.attr()] * 32769),
-    "more event ids": lambda: LITTLE.file(bytes(1 << 20), attrs=[LITTLE.attr()] * 99, ids_size=1 << 20),
-    "name is longer": lambda: LITTLE.pipe(LITTLE.record(perf_data.EVENT_UPDATE, LITTLE.pack("QQ", 2, 7) + b"x" * 4097 + b"\0")),
-    "tracing data is larger": lambda: LITTLE.pipe(LITTLE.record(perf_data.TRACING_DATA, LITTLE.pack("I", 1 << 31))),
+    "more event ids": lambda: LITTLE.file(bytes(1 << 20), {}, [LITTLE.attr()] * 99, 1 << 20),
+    "name is longer": lambda: pipe_of_one(perf_data.EVENT_UPDATE, "QQ4097sx", 2, 7, b"x" * 4097),
+    "tracing data is larger": lambda: pipe_of_one(perf_data.TRACING_DATA, "I", 1 << 31),
     "expands more": lambda: zstd_bomb(LITTLE.pipe(b"")),
     "data expands more": compressed_bomb,
 }

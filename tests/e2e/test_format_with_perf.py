@@ -48,6 +48,14 @@ def samples_in(path):
     return found
 
 
+def size_of(path):
+    return os.path.getsize(path) if os.path.exists(path) else 0
+
+
+def lines_of_both(cgperf, perf, *arguments):
+    return [tool(*arguments).stdout.splitlines() for tool in (cgperf, perf)]
+
+
 def assert_same_script(cgperf, perf, path, fields=FIELDS):
     """Samples of one microsecond on two CPUs may come in either order."""
     ours, theirs = cgperf("script", "-i", path, *fields), perf("script", "-i", path, *fields)
@@ -58,7 +66,7 @@ def assert_same_script(cgperf, perf, path, fields=FIELDS):
 
 @pytest.mark.parametrize("options", ["-z", "--threads", "--threads -z", "--threads=package"])
 def test_compressed_and_directory_recordings_read_as_in_perf(cgperf, perf, work, options):
-    perf("record", *SAMPLING, *options.split(), "-m", "16", "-o", "out", *work)
+    perf("record", *SAMPLING, *options.split(), "-m", "32", "-o", "out", *work)
     ours, _ = assert_same_script(cgperf, perf, "out")
     assert ours.stderr == ""
     times = [float(time) for time in re.findall(r" (\d+\.\d+): ", ours.stdout)]
@@ -79,21 +87,23 @@ def test_a_file_that_needs_seeking_may_come_through_a_pipe(cgperf, recording):
 
 def test_stats_equal_perfs(cgperf, perf, work):
     perf("record", "-q", "-e", "{cpu-clock,page-faults}:S", "-o", "group", *work)
-    assert cgperf("report", "--stats", "-i", "group").stdout == perf("report", "--stats", "-i", "group").stdout
+    ours, theirs = lines_of_both(cgperf, perf, "report", "--stats", "-i", "group")
+    assert ours == theirs
 
 
 def test_the_header_has_perfs_lines(cgperf, perf, recording):
-    ours = cgperf("report", "--header-only", "-i", recording).stdout.splitlines()
-    theirs = perf("report", "--header-only", "-i", recording).stdout.replace(", , ", ", ").splitlines()
+    ours, theirs = lines_of_both(cgperf, perf, "report", "--header-only", "-i", recording)
+    theirs = [line.replace(", , ", ", ") for line in theirs]
     assert len(ours) > 15
     assert [line for line in ours if line not in theirs and "features :" not in line] == []
 
 
 def test_the_dump_has_perfs_lines(cgperf, perf):
-    fields = ("--sample-cpu", "-d", "--intr-regs", "--call-graph", "fp", "--all-cgroups", "--namespaces")
+    fields = ("--sample-cpu", "-d", "--intr-regs", "-g", "--all-cgroups", "--namespaces")
     perf("record", "-q", "-e", "page-faults", "-c", "10", *fields, "-o", "many", "true")
-    ours, theirs = (tool("report", "-D", "-i", "many").stdout.splitlines() for tool in (cgperf, perf))
-    shared = re.compile(r"RECORD_(SAMPLE|MMAP|COMM|EXIT|CGROUP|NAMESPACES|ID_INDEX|THREAD_MAP)|^\.{4,5} | regs:")
+    ours, theirs = lines_of_both(cgperf, perf, "report", "-D", "-i", "many")
+    records = "SAMPLE|MMAP|COMM|EXIT|CGROUP|NAMESPACES|ID_INDEX|THREAD_MAP"
+    shared = re.compile(rf"RECORD_({records})|^\.{{4,5}} | regs:")
     assert len(list(filter(shared.search, ours))) > 50
     assert sorted(filter(shared.search, ours)) == sorted(filter(shared.search, theirs))
 
@@ -114,18 +124,21 @@ def test_a_zeroed_page_costs_only_its_samples(cgperf, recording):
     data[start : start + 4096] = bytes(4096)
     Path("holed").write_bytes(data)
     result = cgperf("script", "-i", "holed", *FIELDS)
-    assert len(result.stdout.splitlines()) == sum(not start <= at < start + 4096 for at, _ in samples)
+    untouched = [at for at, _ in samples if not start <= at < start + 4096]
+    assert len(result.stdout.splitlines()) == len(untouched)
     assert f"from byte {start} to" in result.stderr
 
 
 def test_a_killed_perf_loses_nothing_that_it_wrote(cgperf, perf, programs):
-    with perf.start("record", *SAMPLING, "-m", "2", "-o", "killed", programs.burner("churn"), "60") as recorder:
-        wait_until(lambda: os.path.exists("killed") and os.path.getsize("killed") > 30000)
+    command = (programs.burner("churn"), "60")
+    with perf.start("record", *SAMPLING, "-m", "2", "-o", "killed", *command) as recorder:
+        wait_until(lambda: size_of("killed") > 30000 and samples_in("killed"))
         running = cgperf("report", "--stats", "-i", "killed")
         os.killpg(recorder.pid, signal.SIGKILL)
         recorder.wait()
     result = cgperf("report", "--stats", "-i", "killed")
-    assert 0 < sample_count(running.stdout) <= sample_count(result.stdout) == len(samples_in("killed"))
+    written = len(samples_in("killed"))
+    assert 0 < sample_count(running.stdout) <= sample_count(result.stdout) == written
     assert "unfinished" in running.stderr and "unfinished" in result.stderr
 
 
@@ -134,7 +147,8 @@ def test_a_killed_perf_loses_nothing_that_it_wrote(cgperf, perf, programs):
 def test_tracepoint_payloads_equal_perfs(cgperf, perf, recorder, pipe):
     tool = {"perf": perf, "cgperf": cgperf}[recorder].via(*WITH_TRACEFS)
     events = "sched:sched_switch,sched:sched_process_exec,raw_syscalls:sys_enter,kmem:mm_page_alloc"
-    made = tool("record", "-q", "-e", events, "-o", "-" if pipe else "traced", "--", "sleep", "0.01", text=False)
+    output = "-" if pipe else "traced"
+    made = tool("record", "-q", "-e", events, "-o", output, "--", "sleep", "0.01", text=False)
     if pipe:
         Path("traced").write_bytes(made.stdout)
     ours, _ = assert_same_script(cgperf, perf, "traced", ("-G", "-F", "tid,event,trace"))
@@ -170,10 +184,12 @@ def test_both_read_our_file_after_a_kill(cgperf, perf, programs, options):
     assert theirs.stdout and set(theirs.stdout.splitlines()) <= set(ours.stdout.splitlines())
     assert theirs.stderr == ""
     assert "unfinished" in ours.stderr
-    assert f"hostname : {os.uname().nodename}" in cgperf("report", "--header-only", "-i", "killed").stdout
+    header = cgperf("report", "--header-only", "-i", "killed").stdout
+    assert f"hostname : {os.uname().nodename}" in header
 
 
 def test_our_killed_file_keeps_its_tracepoint_formats(cgperf):
     loop = "for i in $(seq 1000); do sleep 0.01; done"
-    record_until_killed(cgperf.via(*WITH_TRACEFS), "-e", "sched:sched_process_exec", "--", "sh", "-c", loop)
+    tracer = cgperf.via(*WITH_TRACEFS)
+    record_until_killed(tracer, "-e", "sched:sched_process_exec", "--", "sh", "-c", loop)
     assert f"filename={shutil.which('sleep')}" in cgperf("script", "-i", "killed").stdout

@@ -33,7 +33,7 @@ def seeds():
         features = {perf_data.BUILD_IDS: maker.build_id(b"/made/up"), 12: names, 17: groups}
         yield f"{name}-file", maker.file(assorted_records(maker), features, [maker.attr()] * 2)
         yield f"{name}-pipe", maker.pipe(assorted_records(maker))
-        every_field = maker.record(perf_data.SAMPLE, maker.pack("Q", 1) * 10 + maker.pack("QQQI4x", 1, 1, 1, 4) + maker.pack("Q", 0) * 16)
+        every_field = maker.record(perf_data.SAMPLE, maker.pack("12QI132x", *[1] * 12, 4))
         yield f"{name}-fields", maker.file(every_field, attrs=[maker.attr(fields=(1 << 24) - 1)])
     maker = Maker()
     yield "compressed", maker.file(maker.compressed(maker.samples(4), piece=50))

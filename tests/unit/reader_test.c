@@ -19,7 +19,8 @@ static void assert_gave_first(const struct reading *reading, const struct made_r
     assert_null(reading->error);
     assert_int_equal(reading->count, records);
     assert_int_equal(reading->records.size, end_of(made, records) - made->first);
-    assert_memory_equal(reading->records.data, made->bytes.data + made->first, reading->records.size);
+    assert_memory_equal(reading->records.data, made->bytes.data + made->first,
+                        reading->records.size);
 }
 
 static void every_byte_order_and_form_gives_the_same_records(UNUSED void **state)
@@ -149,7 +150,8 @@ static void unknown_records_are_skipped_with_one_note(UNUSED void **state)
     READING reading = read_bytes(made.bytes.data, made.bytes.size, false);
     assert_gave_first(&reading, &made, 17);
     assert_int_equal(reading.warnings, 0);
-    assert_non_null(strstr(reading.messages, "skipped 3 unknown records (the first of type 200)\n"));
+    assert_non_null(
+        strstr(reading.messages, "skipped 3 unknown records (the first of type 200)\n"));
 }
 
 int main(void)

@@ -42,8 +42,17 @@ static void kernel_records_come_back_with_their_trailers(UNUSED void **state)
     lost_record_encode(&encoder, &(struct lost_record){5, 70});
     assert_reads(&out, "PERF_RECORD_LOST lost 70\n");
 
-    struct mmap_record map = {.is_mmap2 = true, .pid = 1, 2, 0x10, 0x20, 0, 8, 1, 77,
-                              .protection = PROT_READ | PROT_EXEC, .path = "/x"};
+    struct mmap_record map = {.is_mmap2 = true,
+                              .pid = 1,
+                              2,
+                              0x10,
+                              0x20,
+                              0,
+                              8,
+                              1,
+                              77,
+                              .protection = PROT_READ | PROT_EXEC,
+                              .path = "/x"};
     mmap_record_encode(&encoder, &map);
     assert_reads(&out, "PERF_RECORD_MMAP2 1/2: [0x10(0x20) @ 0 08:01 77 0]: r-xp /x\n");
     map.build_id = build_id_from("\xab\xcd", 2);

@@ -17,7 +17,8 @@ static void check_order(void *context, UNUSED const struct record *record,
 }
 
 /* As when one thread drains several rings: time goes on, but jumps back by up to `jitter`. */
-static int jittery_samples(const struct event *event, uint64_t *random, uint64_t jitter, size_t *size)
+static int jittery_samples(const struct event *event, uint64_t *random, uint64_t jitter,
+                           size_t *size)
 {
     CLEANUP(buffer_free) struct buffer records = {0};
     uint64_t pace = 1 + random_below(random, 3);
@@ -42,7 +43,8 @@ static size_t order_streams(size_t count, uint64_t jitter)
     uint64_t random = jitter;
     for (size_t index = 0, size; index < count; index++) {
         int file = jittery_samples(event, &random, jitter, &size);
-        streams[index] = (struct record_stream){input_over_file(file, 0, size, &windows), "part", &events, &log};
+        streams[index] =
+            (struct record_stream){input_over_file(file, 0, size, &windows), "part", &events, &log};
     }
 
     struct rounds *rounds;

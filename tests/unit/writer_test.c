@@ -43,7 +43,8 @@ static void fixture_start(struct fixture *fixture)
     fixture->random |= 1;
     fixture->file = memory_file(NULL, 0);
     fixture->path = descriptor_path(fixture->file);
-    struct writer_options options = {fixture->file, "out", fixture->pipe_format, fixture->compressed};
+    struct writer_options options = {fixture->file, "out", fixture->pipe_format,
+                                     fixture->compressed};
     assert_succeeds(writer_open(&options, &fixture->events, &fixture->features, &fixture->writer));
 }
 
@@ -71,7 +72,8 @@ static struct error *write_samples(struct fixture *fixture, size_t count, size_t
         sample.callchain.bytes = (const uint8_t *)chain.data;
         sample_encode(&fixture->written, fixture->events.events.items[0], &sample);
     }
-    return writer_write(fixture->writer, fixture->written.data + start, fixture->written.size - start);
+    return writer_write(fixture->writer, fixture->written.data + start,
+                        fixture->written.size - start);
 }
 
 static void assert_gave_all(const struct reading *reading, const struct fixture *fixture)
@@ -200,7 +202,8 @@ static void compressed_records_go_on_after_damage(UNUSED void **state)
     READING reading = read_path(fixture.path);
     assert_in_range(reading.count, 2000, 3999);
     size_t half = fixture.written.size / 2;
-    assert_memory_equal(reading.records.data + reading.records.size - half, fixture.written.data + half, half);
+    assert_memory_equal(reading.records.data + reading.records.size - half,
+                        fixture.written.data + half, half);
     assert_non_null(strstr(reading.messages, "which depend on the damaged part"));
 }
 

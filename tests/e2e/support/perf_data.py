@@ -13,6 +13,7 @@ TRACING_FEATURE, BUILD_IDS, HOSTNAME = 1, 2, 3
 SOFTWARE, TRACEPOINT = 1, 2
 IP_TID_TIME_ID, CALLCHAIN, RAW = 0x47, 0x20, 0x400
 IN_USER = 2
+MAGIC = 0x32454C4946524550
 PID, EVENT_ID, TRACEPOINT_ID = 4242, 7, 300
 
 
@@ -88,8 +89,10 @@ class Maker:
             ("int number", 4, 4),
             ("__data_loc char[] text", 8, 4),
         )
-        lines = [f"\tfield:{name};\toffset:{at};\tsize:{size};\tsigned:0;\n" for name, at, size in fields]
-        text = f"name: up\nID: {TRACEPOINT_ID}\nformat:\n{lines[0]}\n{lines[1]}{lines[2]}\nprint fmt: {print_format}\n"
+        line = "\tfield:{};\toffset:{};\tsize:{};\tsigned:0;\n"
+        common, *own = (line.format(*field) for field in fields)
+        text = f"name: up\nID: {TRACEPOINT_ID}\nformat:\n{common}\n{''.join(own)}\n"
+        text += f"print fmt: {print_format}\n"
         start = b"\x17\x08\x44tracing0.6\0" + self.pack("BBI", self.order == ">", 8, 4096)
         headers = b"header_page\0" + bytes(8) + b"header_event\0" + bytes(8)
         system = self.pack("II", 0, 1) + b"made\0" + self.pack("IQ", 1, len(text)) + text.encode()
@@ -105,7 +108,7 @@ class Maker:
 
     def pipe(self, records):
         attr = self.record(ATTR, self.attr() + self.pack("Q", EVENT_ID))
-        return self.pack("QQ", 0x32454C4946524550, 16) + attr + records
+        return self.pack("QQ", MAGIC, 16) + attr + records
 
     def file(self, records, features=None, attrs=None, ids_size=8):
         features = dict(sorted({HOSTNAME: self.string(b"made"), **(features or {})}.items()))
@@ -118,5 +121,5 @@ class Maker:
         bitmap = sum(1 << number for number in features)
         words = [bitmap >> shift & (1 << 64) - 1 for shift in range(0, 256, 64)]
         sections = (112, len(entries), start, len(records), 0, 0)
-        header = self.pack("14Q", 0x32454C4946524550, 104, self.attr_size + 16, *sections, *words, EVENT_ID)
+        header = self.pack("14Q", MAGIC, 104, self.attr_size + 16, *sections, *words, EVENT_ID)
         return header + entries + records + table + b"".join(features.values())

@@ -30,7 +30,8 @@ static void set(struct maker *maker, size_t at, size_t width, uint64_t value)
 {
     bool big_endian = maker->made->swap != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
     for (size_t byte = 0; byte < width; byte++)
-        maker->made->bytes.data[at + (big_endian ? width - 1 - byte : byte)] = (char)(value >> 8 * byte);
+        maker->made->bytes.data[at + (big_endian ? width - 1 - byte : byte)] =
+            (char)(value >> 8 * byte);
 }
 
 static uint64_t put(struct maker *maker, size_t width, uint64_t value)
@@ -135,7 +136,8 @@ static void put_sample(struct maker *maker)
         put_text(maker, 16);
         put(maker, 8, 16);
     }
-    put_words(maker, fields & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION));
+    put_words(maker,
+              fields & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION));
     if (fields & PERF_SAMPLE_REGS_INTR && put(maker, 8, below(maker, 3)))
         put_words(maker, attr->sample_regs_intr);
     put_words(maker, fields & (PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP |
@@ -245,7 +247,8 @@ void made_recording_build(struct made_recording *made, size_t records)
     struct maker maker = {made};
     for (unsigned event = 0; event < EVENT_COUNT; event++) {
         struct perf_event_attr *attr = &maker.attrs[event];
-        *attr = (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE, .size = ATTR_SIZE, .config = event};
+        *attr = (struct perf_event_attr){
+            .type = PERF_TYPE_SOFTWARE, .size = ATTR_SIZE, .config = event};
         attr->sample_type = below(&maker, PERF_SAMPLE_WEIGHT_STRUCT) | PERF_SAMPLE_IDENTIFIER;
         attr->read_format = below(&maker, 32);
         attr->branch_sample_type = below(&maker, 1 << 20);
@@ -289,8 +292,9 @@ static struct error *read_records(const char *path, struct reading *reading)
         reading->warnings = reader_counts(reader).warnings;
         if (!record.bytes)
             return NULL;
-        bool describes = record.type == RECORD_HEADER_ATTR || record.type == RECORD_HEADER_FEATURE ||
-                         record.type == RECORD_EVENT_UPDATE || record.type == RECORD_HEADER_BUILD_ID;
+        bool describes =
+            record.type == RECORD_HEADER_ATTR || record.type == RECORD_HEADER_FEATURE ||
+            record.type == RECORD_EVENT_UPDATE || record.type == RECORD_HEADER_BUILD_ID;
         if (!describes && reader_record_offset(reader) != READER_NO_OFFSET) {
             buffer_put(&reading->records, record.bytes, record.size);
             reading->count++;
