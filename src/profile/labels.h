@@ -3,6 +3,7 @@
 
 #include "base/namespace.h"
 #include "base/stack_end.h"
+#include "profile/thread_state.h"
 
 enum label {
     LABEL_HOST = 1 << 0,
@@ -18,6 +19,8 @@ enum label {
 struct labels {
     uint32_t event; /* an index into the profile's events */
     enum stack_end stack_end;
+    enum thread_state state; /* running, unless the event is off the CPU */
+    uint32_t unused;         /* labels are compared as bytes, so there must be no padding */
     const char *host;
     const char *cgroup; /* its path; "[cgroup ID]" if the recording has the id alone */
     const char *container;

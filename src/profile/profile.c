@@ -9,6 +9,8 @@ void profile_free(struct profile *profile)
     vector_free(&profile->functions);
     vector_free(&profile->locations);
     vector_free(&profile->entries);
+    vector_free(&profile->runs);
+    vector_free(&profile->contentions);
     interner_free(&profile->stacks);
     interner_free(&profile->texts);
     free(profile);

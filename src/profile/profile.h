@@ -12,6 +12,7 @@
 struct profile_event {
     const char *name;
     bool is_clock; /* its periods are nanoseconds */
+    bool is_off_cpu; /* its periods are nanoseconds of waiting; `is_clock` is false */
     bool has_stacks;
     uint64_t frequency; /* 0 if it was sampled by period */
     /* Of the selected samples. */
@@ -64,6 +65,19 @@ struct profile_entry {
     uint64_t period;
 };
 
+/* Time on the CPU, from the context switches of a recording that has an off-CPU event. */
+struct profile_run {
+    uint32_t labels; /* whose event is the off-CPU one */
+    uint64_t time;
+};
+
+/* Time that `labels` spent in the run queue while `holder` had the CPU. */
+struct profile_contention {
+    uint32_t labels;
+    uint32_t holder; /* only what a cgroup gives; with no cgroup, tasks that were not recorded */
+    uint64_t time;
+};
+
 /* One of the recordings that were read. Times are on its samples' clock. */
 struct profile_input {
     const char *path;
@@ -84,6 +98,8 @@ struct profile {
     VECTOR(struct profile_function) functions;
     VECTOR(struct profile_location) locations;
     VECTOR(struct profile_entry) entries;
+    VECTOR(struct profile_run) runs; /* labels may repeat in these two */
+    VECTOR(struct profile_contention) contentions;
     struct interner stacks;
     struct interner texts;
     uint64_t lost_task_records; /* after which some names may be missing */
