@@ -9,8 +9,8 @@
 #include "record/jit_process.h"
 #include "symbol/jit_advice.h"
 
-/* Its other threads' last samples may come after a process is found to have ended. */
-static const uint64_t time_to_linger = 2 * NS_PER_SECOND;
+/* Between a sample and its turn. */
+static const uint64_t longest_delay = 2 * NS_PER_SECOND;
 static const uint64_t sweep_interval = 10 * NS_PER_SECOND;
 
 struct jit_annotator {
@@ -129,7 +129,7 @@ static void applied(struct annotator *annotator, const struct record *record, ui
     if (news.kind == NEWS_CODE)
         apply_code(self, &news);
     if (news.kind == NEWS_EXIT && process)
-        process->exited = self->time;
+        process->exited = time;
     if (news.kind == NEWS_EXEC || news.kind == NEWS_FORK)
         process_remove(self, news.pid, out);
     struct jit_process *parent =
@@ -189,21 +189,29 @@ static int count_threads(const struct jit_process *process)
 }
 
 /* A process outlives its first thread if that one alone has ended. */
-static void follow(struct jit_process *process, bool last, struct buffer *out)
+static void follow(const struct jit_annotator *self, struct jit_process *process, bool last,
+                   struct buffer *out)
 {
-    if (process->exited && count_threads(process) <= 1) {
-        jit_process_finish(process, process->exited, out);
-        return;
+    uint64_t now = clock_now(CLOCK_MONOTONIC);
+    if (process->exited && !process->found_ended) {
+        if (count_threads(process) <= 1)
+            process->found_ended = now;
+        else if (process->hold)
+            jit_holds_resume(process->recording->holds, process->hold);
     }
-    if (process->exited && process->hold)
-        jit_holds_resume(process->recording->holds, process->hold);
-    jit_process_poll(process, last, out);
+    /* Until the records have caught up, its other threads may yet bring a first sample. */
+    bool settled = process->followed || self->time > process->found_ended ||
+                   now > process->found_ended + longest_delay;
+    if (process->found_ended && settled)
+        jit_process_finish(process, process->exited, out);
+    else
+        jit_process_poll(process, last, out);
 }
 
 static bool can_forget(struct jit_process *process, uint64_t now, bool sweeping)
 {
     if (process->finished)
-        return now > process->finished + time_to_linger;
+        return now > process->finished + longest_delay;
     if (!sweeping)
         return false;
     /* If its EXIT is not lost, it will have had its turn by the next sweep. */
@@ -226,7 +234,7 @@ static void round_ended(struct annotator *annotator, bool last, struct buffer *o
     id_map_for_each(slot, &self->processes) {
         struct jit_process *process = slot->item;
         if (!process->finished)
-            follow(process, last, out);
+            follow(self, process, last, out);
         if (can_forget(process, now, sweeping))
             vector_push(&over, process->id.pid);
     }

@@ -185,6 +185,8 @@ void jit_process_poll(struct jit_process *process, bool last, struct buffer *out
 static void start_following(struct jit_process *process, uint64_t time)
 {
     process->followed = true;
+    if (process->exited)
+        time = MIN(time, process->exited);
     process->hold =
         jit_holds_claim(process->recording->holds, process->id.pid, time, process->jitdump);
     for (size_t source = 0; source < JIT_SOURCE_COUNT; source++)

@@ -17,11 +17,12 @@ struct jit_process {
     struct jit_process *parent; /* whose code it inherited, or NULL */
     size_t ancestors;
     size_t references;
-    const char *runtime; /* static text, or NULL */
-    char *jitdump;       /* its path, or NULL */
-    uint64_t exited;     /* when its first thread did, or 0 */
-    uint64_t finished;   /* when its files were let go, or 0 */
-    bool gone;           /* it was at the last sweep */
+    const char *runtime;  /* static text, or NULL */
+    char *jitdump;        /* its path, or NULL */
+    uint64_t exited;      /* when its first thread did, or 0 */
+    uint64_t found_ended; /* when all of them were seen to have, or 0 */
+    uint64_t finished;    /* when its files were let go, or 0 */
+    bool gone;            /* it was at the last sweep */
 
     bool followed;
     struct jit_hold *hold;

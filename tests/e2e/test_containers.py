@@ -1,6 +1,7 @@
 """Container, pod and image names, from real runtimes."""
 
 import json
+import os
 import secrets
 import subprocess
 from collections import Counter
@@ -176,6 +177,19 @@ def test_a_moved_root_is_found_on_a_command_line_or_named(cgperf, runc, cgroup, 
             assert not listed(cgperf, cgroup, "--host-root", tmp_path)
         finally:
             runc("--root", root, "delete", "--force", "moved")
+
+
+def test_a_users_files_name_only_a_cgroup_that_is_theirs(cgperf, cgroup, spawn, tmp_path):
+    user, groups = 4242, {name: cgroup.child(name) for name in ("theirs", "roots")}
+    for name, group in groups.items():
+        status = tmp_path / f"run/user/{user}/crun/{name}/status"
+        status.parent.mkdir(parents=True)
+        status.write_text(json.dumps({"cgroup-path": group.path}))
+        os.chown(status, user, user)
+        spawn(*group.prefix, "sleep", 1000)
+        wait_until(group.pids)
+    os.chown(groups["theirs"].directory, user, user)
+    assert list(listed(cgperf, cgroup, "--host-root", tmp_path)) == ["theirs"]
 
 
 def test_a_pod_inside_a_node_container_as_under_kind(cgperf, runc, cgroup, spawn):

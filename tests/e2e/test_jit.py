@@ -149,7 +149,7 @@ def test_jitdump_tells_every_reuse_apart(record, toy_container, steps):
 
 
 def test_a_perf_map_never_misnames_a_reused_address(record, toy_container):
-    names = toy_names(record(toy_container("map", "make=old", "run=1.5", "make=new", "run=1.5")))
+    names = toy_names(record(toy_container("map", "make=old", "run=1.2", "make=new", "run=0.8")))
     assert names["old", "old"] and names["new", "new"]
     assert all(given in (ran, None) for ran, given in names)
 
