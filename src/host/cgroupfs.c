@@ -49,17 +49,7 @@ static char *path_follow(const char *base, const char *relative)
 /* The path as /proc/TID/cgroup has it. */
 static char *read_task_cgroup(int version, int tid)
 {
-    CLEANUP(buffer_free) struct buffer contents = {0};
-    if (!procfs_read_file(tid, "cgroup", &contents))
-        return NULL;
-    char *rest = buffer_text(&contents);
-    for (char *line; (line = strsep(&rest, "\n"));) {
-        strsep(&line, ":");
-        const char *controllers = strsep(&line, ":");
-        if (line && (version == 1 ? comma_list_has(controllers, "perf_event") : !*controllers))
-            return xstrdup(line);
-    }
-    return NULL;
+    return procfs_read_cgroup(tid, version == 1 ? "perf_event" : NULL);
 }
 
 int cgroupfs_open_folder(const struct cgroupfs *cgroupfs, const char *path)

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/parse.h"
 #include "base/text.h"
+#include "host/mounts.h"
 
 enum {
     PATH_SIZE = 64,
@@ -167,4 +168,19 @@ bool procfs_next_mapping(char **rest, struct procfs_mapping *mapping)
             return true;
     }
     return false;
+}
+
+char *procfs_read_cgroup(int tid, const char *controller)
+{
+    CLEANUP(buffer_free) struct buffer contents = {0};
+    if (!procfs_read_file(tid, "cgroup", &contents))
+        return NULL;
+    char *rest = buffer_text(&contents);
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        strsep(&line, ":");
+        const char *controllers = strsep(&line, ":");
+        if (line && (controller ? comma_list_has(controllers, controller) : !*controllers))
+            return xstrdup(line);
+    }
+    return NULL;
 }

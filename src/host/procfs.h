@@ -48,3 +48,6 @@ bool procfs_read_file(int tid, const char *name, struct buffer *contents) MUST_C
 
 /* Cuts the next mapping off the text of a maps file, in place. False when none is left. */
 bool procfs_next_mapping(char **rest, struct procfs_mapping *mapping) MUST_CHECK;
+
+/* The task's cgroup for a v1 controller, or in v2 for NULL, for the caller to free; or NULL. */
+char *procfs_read_cgroup(int tid, const char *controller) MUST_CHECK;
