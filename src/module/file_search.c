@@ -103,8 +103,8 @@ static bool is_unchanged(const struct search *search, const struct candidate *ca
     if (!is_after_mapping(search, candidate->marks.changed))
         return true;
     const struct listed_path *listed = search->state->listed;
-    bool excused = listed ? build_id_matches(&listed->id, candidate->id)
-                          : is_linked_into_cache(candidate);
+    bool excused =
+        listed ? build_id_matches(&listed->id, candidate->id) : is_linked_into_cache(candidate);
     return excused && !is_after_mapping(search, candidate->marks.modified) &&
            !is_after_mapping(search, candidate->marks.born);
 }

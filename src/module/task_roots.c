@@ -90,7 +90,7 @@ static int set_root(struct task_roots *roots, struct process *process, struct ro
 void task_roots_free(struct task_roots *roots)
 {
     id_map_for_each(slot, &roots->processes) {
-        AUTO_CLOSE int unused = set_root(roots, slot->item, NULL);
+        cleanup_descriptor(&(int){set_root(roots, slot->item, NULL)});
         free(slot->item);
     }
     id_map_free(&roots->processes);

@@ -27,8 +27,8 @@ struct kernel_symbolizer {
 struct placement {
     const struct kallsyms *symbols;
     enum unknown_reason why_not;
-    uint64_t shift; /* added to a recorded address */
-    char *owner;    /* the name of a kernel module */
+    uint64_t shift;          /* added to a recorded address */
+    char *owner;             /* the name of a kernel module */
     struct kallsyms *reread; /* for one that was loaded while recording */
 };
 

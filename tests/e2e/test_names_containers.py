@@ -93,9 +93,9 @@ def test_a_debug_file_that_only_the_container_has(cgperf, programs, runc, cgroup
     run("objcopy", "--only-keep-debug", program, "app.debug")
     linking = ["--add-gnu-debuglink=app.debug"] if link == "debuglink" else []
     run("objcopy", "--strip-all", *linking, program, "app")
-    place = "/srv/.debug/app.debug" if linking else "/usr/lib/debug/.build-id/01/23456789abcdef.debug"
-    container = runc.container("/srv/app", 0.2, parent=cgroup,
-                               files={"/srv/app": Path("app"), place: Path("app.debug").read_bytes()})
+    place = "/srv/.debug/app" if linking else "/usr/lib/debug/.build-id/01/23456789abcdef"
+    files = {"/srv/app": Path("app"), f"{place}.debug": Path("app.debug").read_bytes()}
+    container = runc.container("/srv/app", 0.2, parent=cgroup, files=files)
     os.remove("app.debug")
     cgperf("record", "--cgroup", cgroup.path, "-F", 999, "--", *container.argv)
     container.delete()
