@@ -6,6 +6,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "format/abi.h"
+#include "module/running_kernel.h"
 
 /* Reads no further than it must: the kernel takes its time over each CPU. */
 static const char *read_cpu_model(struct arena *storage)
@@ -38,6 +40,18 @@ void machine_features_describe(struct features *features)
     features->cpu_description = read_cpu_model(&features->storage);
     features->cpus_available = (uint32_t)get_nprocs_conf();
     features->cpus_online = (uint32_t)get_nprocs();
+}
+
+void machine_features_identify_kernel(struct features *features)
+{
+    struct build_id_entry kernel = {
+        .path = "[kernel.kallsyms]",
+        .id = running_kernel_build_id(NULL),
+        .pid = -1,
+        .cpu_mode = PERF_RECORD_MISC_KERNEL,
+    };
+    if (kernel.id.size)
+        vector_push(&features->build_ids, kernel);
 }
 
 void machine_features_note_time(struct features *features)

@@ -4,6 +4,8 @@
 #include "format/features.h"
 
 void machine_features_describe(struct features *features);
+/* Without this, perf on another machine would name our addresses after its own kernel. */
+void machine_features_identify_kernel(struct features *features);
 /* Notes the present instant on the wall clock and on CLOCK_MONOTONIC. */
 void machine_features_note_time(struct features *features);
 

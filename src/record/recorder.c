@@ -72,6 +72,8 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
 
     TRY(event_specs_tracing_data(&recorder->plan.specs, &recorder->features.tracing_data));
     machine_features_describe(&recorder->features);
+    if (recorder->plan.samples_kernel)
+        machine_features_identify_kernel(&recorder->features);
     if (options->command_line)
         machine_features_set_command_line(&recorder->features, options->command_line,
                                           options->command);

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/text.h"
+#include "container/catalog.h"
 #include "host/cpus.h"
 
 static bool selects_containers(const struct target_options *options)
@@ -208,6 +209,15 @@ static struct error *check_sight(const struct target *target)
     return NULL;
 }
 
+/* Left to those who name containers later, a mistyped folder would only be a warning. */
+static struct error *check_named_folders(const struct target_options *options)
+{
+    if (!options->host_root && !options->runtime_directories.count)
+        return NULL;
+    AUTO(container_catalog) *catalog = NULL;
+    return container_catalog_open(options->host_root, &options->runtime_directories, &catalog);
+}
+
 struct error *target_open(const struct target_options *options, int command_pid,
                           struct target **opened)
 {
@@ -215,6 +225,7 @@ struct error *target_open(const struct target_options *options, int command_pid,
     target->options = options;
     TRY(choose_kind(target, command_pid));
     TRY(check_sight(target));
+    TRY(check_named_folders(options));
     TRY(choose_cpus(target));
     target->cgroupfs_error = cgroupfs_open(&target->cgroupfs);
 

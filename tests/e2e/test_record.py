@@ -53,6 +53,16 @@ def test_perf_names_the_kernel(cgperf, perf):
     assert all("[kernel.kallsyms]" in line and "[unknown]" not in line for line in kernel)
 
 
+@pytest.mark.root
+def test_bpf_functions_that_were_loaded_earlier_have_the_kernels_names(cgperf, perf, programs, spawn):
+    assert spawn(programs.build("hold_bpf_functions.c")).stdout.readline() == "loaded\n"
+    cgperf("record", "-o", "perf.data", "true")
+    told = re.findall(r"KSYMBOL addr (\w+) len [1-9].* name (bpf_prog_\w+_of_two_functions)",
+                      perf("report", "-i", "perf.data", "-D").stdout)
+    listed = re.findall(r"(\w+) t (bpf_prog_\w+_of_two_functions)", run("cat", "/proc/kallsyms").stdout)
+    assert len(told) == 2 and set(told) <= set(listed)
+
+
 def test_each_event_gets_its_samples_over_forking_children(cgperf, perf, parse):
     cgperf("record", "-o", "perf.data", "-e", "page-faults", "-e", "cpu-clock", "--",
            parse, 0.03, "--children", 6)
@@ -64,14 +74,8 @@ def test_each_event_gets_its_samples_over_forking_children(cgperf, perf, parse):
 
 
 def test_a_period_is_kept_for_a_software_event(cgperf, programs):
-    toucher = programs.from_text("""
-        #include <sys/mman.h>
-        int main(void) {
-            char *pages = mmap(0, 5000 * 4096, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-            madvise(pages, 5000 * 4096, MADV_NOHUGEPAGE);
-            for (int i = 0; i < 5000; i++) pages[i * 4096] = 1;
-        }""", name="toucher")
-    cgperf("record", "-o", "perf.data", "-e", "page-faults:u", "-c", 100, "-d", "--", toucher)
+    cgperf("record", "-o", "perf.data", "-e", "page-faults:u", "-c", 100, "-d", "--",
+           steps(programs), "touch=5000")
     samples = cgperf.samples("perf.data")
     assert 40 <= len(samples) <= 60
     assert {each["period"] for each in samples} == {100}
@@ -166,6 +170,7 @@ def test_quiet(cgperf):
     (["-t", "2147483647"], 1, "no thread 2147483647"),
     (["-C", "60000", "true"], 1, "CPU 60000 is not online"),
     (["--cgroup", "/no/such/cgroup", "touch", "ran"], 1, "no cgroup /no/such/cgroup"),
+    (["--host-root", "/no/such/root", "touch", "ran"], 1, "/no/such/root"),
     (["-o", "missing/perf.data", "touch", "ran"], 1, "cannot create missing/perf.data"),
     (["-o", ".", "touch", "ran"], 1, "is a directory"),
     (["./no-such-program"], 1, "cannot run ./no-such-program"),

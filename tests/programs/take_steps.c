@@ -2,6 +2,7 @@
  * Do what the arguments say, in order, within one program.
  *
  *     burn=SECONDS    use that much CPU time, in burn_in_step
+ *     touch=PAGES     take that many page faults, in touch_in_step
  *     join=FOLDER     move to that cgroup
  *     mkdir=FOLDER    and rmdir=FOLDER
  *     pin=CPU
@@ -50,6 +51,15 @@ __attribute__((noinline)) void burn_in_step(void)
 {
     for (volatile int i = 0; i < 200000; i++)
         continue;
+}
+
+__attribute__((noinline)) void touch_in_step(size_t pages)
+{
+    size_t size = pages * getpagesize();
+    char *memory = mmap(NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(memory, size, MADV_NOHUGEPAGE);
+    for (size_t at = 0; at < size; at += size / pages)
+        memory[at] = 1;
 }
 
 static double thread_cpu_seconds(void)
@@ -153,6 +163,8 @@ static void take_step(const char *step, const char *value)
     char line[16];
     if (!strcmp(step, "burn"))
         burn(burn_in_step, atof(value));
+    else if (!strcmp(step, "touch"))
+        touch_in_step(atoi(value));
     else if (!strcmp(step, "copy"))
         burn_in_copy(atof(value));
     else if (!strcmp(step, "join"))
