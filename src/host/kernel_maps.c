@@ -53,8 +53,14 @@ static int compare_ranges(const void *left, const void *right)
     return COMPARE(first->start, second->start);
 }
 
+static void end_before(struct kernel_range *range, const struct kernel_range *next)
+{
+    if (next->start > range->start)
+        range->size = MIN(range->size, next->start - range->start);
+}
+
 /* A line is: name, size, users, dependants, state, address. */
-static void read_modules(struct kernel_maps *maps)
+void kernel_maps_read_modules(struct kernel_maps *maps)
 {
     CLEANUP(buffer_free) struct buffer contents = {0};
     AUTO(error) *missing = file_read(AT_FDCWD, "/proc/modules", FILE_LIMIT, &contents);
@@ -69,12 +75,9 @@ static void read_modules(struct kernel_maps *maps)
                                               arena_copy_text(&maps->storage, name)});
     }
     vector_sort(&maps->modules, compare_ranges);
-}
-
-static void end_before(struct kernel_range *range, const struct kernel_range *next)
-{
-    if (next->start > range->start)
-        range->size = MIN(range->size, next->start - range->start);
+    /* A module's size counts its data too, which newer kernels keep elsewhere. */
+    for (size_t i = 1; i < maps->modules.count; i++)
+        end_before(&maps->modules.items[i - 1], &maps->modules.items[i]);
 }
 
 void kernel_maps_read(struct kernel_maps *maps)
@@ -83,15 +86,19 @@ void kernel_maps_read(struct kernel_maps *maps)
     if (!maps->text.start)
         return;
     maps->text.size = find_text_size();
-    read_modules(maps);
+    kernel_maps_read_modules(maps);
     kernel_maps_read_bpf(maps);
-
-    /* A module's size counts its data too, which newer kernels keep elsewhere. */
-    vector_for_each(module, &maps->modules) {
+    vector_for_each(module, &maps->modules)
         end_before(&maps->text, module);
-        if (module != maps->modules.items)
-            end_before(module - 1, module);
-    }
+}
+
+bool kernel_maps_has_module(const struct kernel_maps *maps, const struct kernel_range *module)
+{
+    const struct kernel_range *found =
+        maps->modules.count ? bsearch(module, maps->modules.items, maps->modules.count,
+                                      sizeof(*module), compare_ranges)
+                            : NULL;
+    return found && text_equal(found->name, module->name);
 }
 
 void kernel_maps_free(struct kernel_maps *maps)

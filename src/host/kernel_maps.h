@@ -22,5 +22,9 @@ struct kernel_maps {
 void kernel_maps_read(struct kernel_maps *maps);
 void kernel_maps_free(struct kernel_maps *maps);
 
-/* The part of kernel_maps_read() that asks the bpf system call. */
+/* Two parts of kernel_maps_read(). */
+void kernel_maps_read_modules(struct kernel_maps *maps);
 void kernel_maps_read_bpf(struct kernel_maps *maps);
+
+/* By its name and its start. */
+bool kernel_maps_has_module(const struct kernel_maps *maps, const struct kernel_range *module);

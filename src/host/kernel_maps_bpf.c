@@ -128,7 +128,8 @@ static void add_functions(struct kernel_maps *maps, const struct program *progra
                                                  : "";
         name.size = 0;
         buffer_put_text(&name, "bpf_prog_");
-        buffer_put_hex_bytes(&name, program->tags[i], BPF_TAG_SIZE);
+        /* The first function goes by the tag of the whole program. */
+        buffer_put_hex_bytes(&name, i ? program->tags[i] : info->tag, BPF_TAG_SIZE);
         if (*own)
             buffer_printf(&name, "_%s", own);
         vector_push(&maps->bpf_functions,

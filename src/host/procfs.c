@@ -25,8 +25,9 @@ struct error *procfs_check_pid_namespace(void)
     if (readlink("/proc/self", link, sizeof(link) - 1) > 0 && text_to_u64(link, &pid) &&
         pid == (uint64_t)getpid())
         return NULL;
-    return error_cure(error_new("/proc is missing, or belongs to another pid namespace than cgperf"),
-                      "Mount a /proc for this pid namespace, or run cgperf in the host's.");
+    return error_cure(
+        error_new("/proc is missing, or belongs to another pid namespace than cgperf"),
+        "Mount a /proc for this pid namespace, or run cgperf in the host's.");
 }
 
 bool procfs_in_initial_namespace(enum namespace_type type)

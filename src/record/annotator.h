@@ -58,6 +58,7 @@ struct annotator {
 /* It outlives the annotators. Sample times are on CLOCK_MONOTONIC. */
 struct annotator_context {
     struct session *session;
+    struct features *features;              /* the session's, to add to on the thread that writes */
     const char *host_root;                  /* where the host's files are; NULL to find out */
     const text_vector *runtime_directories; /* moved data roots of container runtimes */
 };

@@ -46,9 +46,9 @@ static struct error *open_special(struct destination *destination, const struct 
 {
     const char *path = destination->path;
     if (S_ISDIR(reached->st_mode) || S_ISBLK(reached->st_mode))
-        return error_cure(error_new("%s is a %s", path,
-                                    S_ISDIR(reached->st_mode) ? "directory" : "block device"),
-                          "Name a file with -o.");
+        return error_cure(
+            error_new("%s is a %s", path, S_ISDIR(reached->st_mode) ? "directory" : "block device"),
+            "Name a file with -o.");
     if (may_be_planted(entry))
         return error_cure(error_new("%s is not a regular file, and belongs to another user", path),
                           "Remove it, or name another file with -o.");

@@ -17,7 +17,7 @@
 #define REST (300 * NS_PER_US)
 
 enum {
-    UPKEEPS_PER_TASK_SWEEP = 2,
+    UPKEEPS_PER_SECOND = 2,
     UPKEEPS_PER_CGROUP_SWEEP = 20,
     FULL_BATCH = 512 << 10,
     BACKLOG_DROPS_STACKS = 16 << 20,
@@ -31,8 +31,7 @@ static void publish_losses(struct drain *drain, const u64_vector *lost)
     for (size_t index = 0; index + 1 < lost->count; index++)
         samples += lost->items[index];
     drain->handover->lost_samples = MAX(samples, drain->handover->lost_samples);
-    drain->handover->lost_task_records =
-        MAX(vector_last(lost), drain->handover->lost_task_records);
+    drain->handover->lost_task_records = MAX(vector_last(lost), drain->handover->lost_task_records);
 }
 
 static void hand_over(struct drain *drain)
@@ -84,8 +83,10 @@ static void keep_up(struct drain *drain)
         task_watch_distrust(&drain->sieve.tasks);
     drain->events->missed_tasks = false;
 
-    if (++drain->upkeeps % UPKEEPS_PER_TASK_SWEEP == 0)
+    if (++drain->upkeeps % UPKEEPS_PER_SECOND == 0) {
         task_watch_sweep(&drain->sieve.tasks);
+        kernel_watch_follow_modules(&drain->sieve.kernel);
+    }
     if (drain->upkeeps % UPKEEPS_PER_CGROUP_SWEEP == 0)
         cgroup_watch_sweep(&drain->sieve.cgroups);
     drain->next_upkeep = clock_now(CLOCK_MONOTONIC) + UPKEEP_INTERVAL;
@@ -118,7 +119,8 @@ static bool wait_for_records(struct drain *drain, uint64_t now)
     return epoll_wait(drain->events->poller, ready, ARRAY_SIZE(ready), timeout) > 0;
 }
 
-/* On a busy machine, a short-lived program is gone before a thread of usual priority gets a turn. */
+/* On a busy machine, a short-lived program is gone before a thread of usual priority gets a turn.
+ */
 static void become_urgent(void)
 {
     id_t self = (id_t)gettid();

@@ -15,7 +15,7 @@ enum {
     LARGEST_TASK_RING = 1 << 20,
     AMPLE_TASK_RING = 256 << 10,
     AMPLE_TASK_RINGS = 8 << 20, /* past this, all together, they shrink to what is ample */
-    TASK_RING_SHARE = 4,        /* of a limit on locked memory, they take at most one part in so many */
+    TASK_RING_SHARE = 4, /* of a limit on locked memory, they take at most one part in so many */
 };
 
 static const uint64_t common_fields = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
@@ -162,8 +162,8 @@ static struct perf_event_attr paced_attr(const struct event_plan *plan, const st
     } else if (!attr.sample_period) {
         attr.freq = options->frequency || !(options->period || event_spec_samples_each(spec));
         uint64_t usual = target_is_wide(target) ? WIDE_FREQUENCY : TASK_FREQUENCY;
-        attr.sample_period = attr.freq ? (options->frequency ? options->frequency : usual)
-                                       : MAX(options->period, 1);
+        attr.sample_period =
+            attr.freq ? (options->frequency ? options->frequency : usual) : MAX(options->period, 1);
     }
     if (attr.freq)
         attr.sample_freq = MIN(attr.sample_freq, plan->rights.max_frequency);

@@ -24,7 +24,7 @@ struct event_plan {
     bool tracks_cgroups;
     bool tracks_namespaces;
     bool samples_kernel;
-    bool maps_data; /* mappings that hold no code are recorded too */
+    bool maps_data;     /* mappings that hold no code are recorded too */
     bool counts_losses; /* the kernel has PERF_FORMAT_LOST */
 
     /* Both lists start with one event for each spec, and then the tracker. */

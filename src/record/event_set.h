@@ -25,11 +25,11 @@ struct event_set {
     struct event_plan *plan;
     const struct target *target;
     VECTOR(struct cpu_events) cpus;
-    int poller;      /* an epoll descriptor of all rings */
-    id_index ids;    /* of the stored events */
-    bool started;    /* from then on, the stored events get no more ids */
+    int poller;        /* an epoll descriptor of all rings */
+    id_index ids;      /* of the stored events */
+    bool started;      /* from then on, the stored events get no more ids */
     bool missed_tasks; /* a CPU ran unwatched; for the caller to clear */
-    u64_vector lost; /* by events that have been closed, for each stored event */
+    u64_vector lost;   /* by events that have been closed, for each stored event */
 };
 
 /* Lays out the plan, and opens its events, disabled. Close the set even if this fails. */

@@ -1,43 +1,7 @@
 #include "record/existing.h"
 
-#include <sys/mman.h>
-
 #include "base/clock.h"
 #include "base/log.h"
-#include "host/kernel_maps.h"
-
-static void encode_kernel_map(const struct record_encoder *encoder, const struct kernel_range *range,
-                              uint64_t offset, const char *path)
-{
-    mmap_record_encode(encoder, &(struct mmap_record){.misc = PERF_RECORD_MISC_KERNEL,
-                                                      .pid = -1,
-                                                      .start = range->start,
-                                                      .size = range->size,
-                                                      .file_offset = offset,
-                                                      .protection = PROT_EXEC,
-                                                      .path = path});
-}
-
-static void feed_kernel(struct feed *feed)
-{
-    CLEANUP(kernel_maps_free) struct kernel_maps maps = {0};
-    kernel_maps_read(&maps);
-    struct record_encoder encoder = feed_encoder(feed, 0, 0);
-
-    AUTO_FREE char *kernel = xasprintf("[kernel.kallsyms]%s", maps.text.name);
-    encode_kernel_map(&encoder, &maps.text, maps.text.start, kernel);
-    vector_for_each(module, &maps.modules) {
-        AUTO_FREE char *name = xasprintf("[%s]", module->name);
-        encode_kernel_map(&encoder, module, 0, name);
-    }
-    vector_for_each(function, &maps.bpf_functions)
-        ksymbol_record_encode(&encoder,
-                              &(struct ksymbol_record){.address = function->start,
-                                                       .size = (uint32_t)function->size,
-                                                       .type = PERF_RECORD_KSYMBOL_TYPE_BPF,
-                                                       .name = function->name});
-    feed_add_made(feed);
-}
 
 /* There may be very many, so the rings are emptied in between. */
 static void feed_thread(struct sieve *sieve, int pid, int tid)
@@ -127,7 +91,7 @@ static void feed_tasks(struct sieve *sieve)
 void existing_feed(struct sieve *sieve)
 {
     if (sieve->plan->samples_kernel)
-        feed_kernel(&sieve->feed);
+        kernel_watch_begin(&sieve->kernel);
     if (sieve->plan->tracks_cgroups)
         cgroup_watch_begin(&sieve->cgroups);
     feed_tasks(sieve);

@@ -1,4 +1,5 @@
-/* The stream that the drain hands to the thread that writes: the target's records, in time order. */
+/* The stream that the drain hands to the thread that writes: the target's records, in time order.
+ */
 #pragma once
 
 #include "format/kernel_records.h"

@@ -40,6 +40,7 @@ static void make_annotators(struct recorder *recorder)
     recorder->context = (struct annotator_context){
         .session = session_new(&recorder->plan.stored, &recorder->features,
                                &recorder->symbol_options, true),
+        .features = &recorder->features,
         .host_root = options->target->options->host_root,
         .runtime_directories = &options->target->options->runtime_directories,
     };

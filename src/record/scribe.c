@@ -5,7 +5,6 @@
 #include "record/machine_features.h"
 #include "record/opening.h"
 
-
 static void add_frame(struct scribe *scribe, const struct address_space *space, uint64_t address)
 {
     vector_push(&scribe->frames,

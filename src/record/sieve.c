@@ -70,16 +70,6 @@ static void pass_cgroup(struct sieve *sieve, const struct record *record, const 
                              task_watch_is_described(&sieve->tasks, stamp->tid));
 }
 
-static void pass_kernel_symbol(struct sieve *sieve, const struct record *record)
-{
-    struct ksymbol_record symbol;
-    if (!sieve->plan->samples_kernel || !ksymbol_record_decode(record, &symbol))
-        return;
-    struct record_encoder encoder = feed_encoder(&sieve->feed, 0, 0);
-    ksymbol_record_encode(&encoder, &symbol);
-    feed_add_made(&sieve->feed);
-}
-
 /* False if the record has to wait. */
 static bool pass(struct sieve *sieve, const struct record *record, const struct event *event)
 {
@@ -100,7 +90,7 @@ static bool pass(struct sieve *sieve, const struct record *record, const struct 
     else if (record->type == PERF_RECORD_CGROUP)
         pass_cgroup(sieve, record, &stamp);
     else if (record->type == PERF_RECORD_KSYMBOL)
-        pass_kernel_symbol(sieve, record);
+        kernel_watch_symbol(&sieve->kernel, record);
     else if (event == sieve->plan->witness)
         task_watch_witnessed(&sieve->tasks, &stamp);
     else
@@ -165,6 +155,7 @@ void sieve_init(struct sieve *sieve, struct event_set *events, struct target *ta
         .target = target,
         .intake = {.events = events, .order = {.deliver = deliver, .context = sieve}},
         .feed = {.annotators = annotators, .tracker = event_plan_stored(plan, plan->tracker)},
+        .kernel = {.feed = &sieve->feed},
         .cgroups = {.feed = &sieve->feed,
                     .target = target,
                     .feeds_all = whole_machine || target->kind == TARGET_CGROUPS ||
@@ -184,6 +175,7 @@ void sieve_free(struct sieve *sieve)
     vector_free(&sieve->lost);
     task_watch_free(&sieve->tasks);
     cgroup_watch_free(&sieve->cgroups);
+    kernel_watch_free(&sieve->kernel);
     feed_free(&sieve->feed);
     intake_free(&sieve->intake);
 }

@@ -1,7 +1,9 @@
-/* Passes the records that concern the target on to the feed. For the thread that drains the rings. */
+/* Passes the records that concern the target on to the feed. For the thread that drains the rings.
+ */
 #pragma once
 
 #include "record/intake.h"
+#include "record/kernel_watch.h"
 #include "record/task_watch.h"
 
 struct held_record {
@@ -14,6 +16,7 @@ struct sieve {
     struct target *target;
     struct intake intake;
     struct feed feed;
+    struct kernel_watch kernel;
     struct cgroup_watch cgroups;
     struct task_watch tasks;
 

@@ -203,7 +203,8 @@ static struct error *check_sight(const struct target *target)
     TRY(procfs_check_pid_namespace());
     if (target_is_wide(target) && !procfs_in_initial_namespace(NAMESPACE_PID))
         return error_cure(
-            error_new("cgperf runs in a pid namespace, from which it cannot tell other tasks apart"),
+            error_new(
+                "cgperf runs in a pid namespace, from which it cannot tell other tasks apart"),
             "Run it with the host's pids (docker run --pid=host, or hostPID in a pod), or watch a "
             "command or -p.");
     return NULL;

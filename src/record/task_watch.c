@@ -204,8 +204,9 @@ static void feed_exit(struct task_watch *watch, const struct known_thread *threa
     struct feed *feed = watch->describer.feed;
     int32_t pid = thread->process->pid;
     struct record_encoder encoder = feed_encoder(feed, pid, thread->tid);
-    task_record_encode(&encoder, &(struct task_record){
-                                     .exit = true, .pid = pid, .tid = thread->tid, .time = feed->time});
+    task_record_encode(
+        &encoder,
+        &(struct task_record){.exit = true, .pid = pid, .tid = thread->tid, .time = feed->time});
     feed_add_made(feed);
 }
 

@@ -11,14 +11,17 @@ from support.guest import in_guest, kernel_files
 from support.recording import cgroup_paths, leaves, perf_reads, steps
 
 FAULTS = "-e page-faults:u -c 20"
-# For touch=2000; each CPU counts towards its next sample by itself.
-HUNDRED = pytest.approx(100, abs=3)
+# For touch=2000. The faults of all tasks on a CPU count towards its next sample.
+HUNDRED = pytest.approx(100, abs=15)
 
 
 def files(programs):
+    def module(name):
+        return next(kernel_files().glob(f"lib/**/{name}.ko")).read_bytes()
+
     return {"/bin/take_steps": steps(programs, "-static"),
             "/bin/stranger": steps(programs, "-static", name="stranger"),
-            "/record/sha3.ko": next(kernel_files().glob("lib/**/sha3_generic.ko")).read_bytes()}
+            "/record/early.ko": module("dummy"), "/record/late.ko": module("veth")}
 
 
 def touches(cgperf, path, **wanted):
@@ -26,17 +29,19 @@ def touches(cgperf, path, **wanted):
 
 
 whole_machine = in_guest(f"""
-grep -q sha3_generic /proc/modules || insmod /record/sha3.ko
-cat /proc/modules >modules
+insmod /record/early.ko
 mkdir $CGROUP_ROOT/old
 mkfifo /tmp/record-gate
 take_steps join=$CGROUP_ROOT/old wait touch=2000 <>/tmp/record-gate >ready &
 until [ -s ready ]; do sleep 0.05; done
-cgperf record -a --all-cgroups --namespaces -e cpu-clock/freq=99/ {FAULTS} -o all.data -- sh -ec "
+export LATE='[veth]'
+cgperf record -a --all-cgroups --namespaces -e cpu-clock/freq=99/ {FAULTS} -o all.data -- sh -fec "
+    insmod /record/late.ko
     echo >/tmp/record-gate
     take_steps mkdir=$CGROUP_ROOT/new join=$CGROUP_ROOT/new unshare touch=2000
     rmdir $CGROUP_ROOT/new
-    while [ -s /proc/$!/exe ]; do sleep 0.05; done"
+    while [ -s /proc/$!/exe ] || ! grep -qF \\$LATE all.data; do sleep 0.2; done"
+cat /proc/modules >modules
 cgperf record --cgroup old {FAULTS} -o one.data -- \
     take_steps touch=500 join=$CGROUP_ROOT/old touch=2000
 """, cgroups=["v1", "v2"], files=files)
@@ -57,10 +62,11 @@ def test_the_whole_machine_by_cgroup(cgperf, perf, guest):
 
 
 @whole_machine
-def test_perf_is_told_where_modules_are(perf, guest):
-    listed = re.search(r"sha3_generic .* (0x\w+)", (guest.folder / "modules").read_text()).group(1)
+@pytest.mark.parametrize("name", ["dummy", "veth"])
+def test_perf_is_told_of_modules_loaded_before_and_meanwhile(perf, guest, name):
+    listed = re.search(rf"{name} .* (0x\w+)", (guest.folder / "modules").read_text()).group(1)
     shown = perf("script", "-i", guest.folder / "all.data", "--show-mmap-events", "-F", "tid").stdout
-    assert re.search(rf"\[{listed}\(0x\w+\) @ 0\]: x \[sha3_generic\]", shown)
+    assert len(re.findall(rf"\[{listed}\(0x\w+\) @ 0\]: x \[{name}\]", shown)) == 1
 
 
 @whole_machine
