@@ -5,7 +5,6 @@ import math
 import os
 import re
 import shutil
-import statistics
 import subprocess
 import time
 from collections.abc import Iterator
@@ -29,7 +28,9 @@ for _ in range(int(sys.argv[1])):
     serve_one_request()
 print(time.perf_counter() - start)
 """
-PERF_ROOTS = re.compile(r"\b(_start|_?_?clone3?|__GI___clone3?)\s*$")
+# perf does not say whether a stack is whole, so one counts if it gets as far as the C library's
+# start of the program or of a thread.
+PERF_ROOTS = re.compile(r" (_start|__libc_start_\w*main\S*|start_thread|\w*clone3)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -145,7 +146,7 @@ def interpreter_in_a_container(bench: Bench) -> None:
 def slowdown(bench: Bench) -> None:
     say("timing the interpreter under each recorder")
     folder = bench.folder / "ours"
-    work: Command = [PYTHON, "-B", "-c", FIXED_WORK, math.ceil(200 * bench.scale)]
+    work: Command = [PYTHON, "-B", "-c", FIXED_WORK, math.ceil(150 * bench.scale)]
     recorders = [*(Recorder(bench.cgperf, mode) for mode in ("none", "fp", "auto", "dwarf")),
                  Recorder("perf", "fp"), Recorder("perf", "dwarf")]
 
@@ -153,15 +154,12 @@ def slowdown(bench: Bench) -> None:
         measure(command, folder, keep_output=True)
         return float((folder / "stdout").read_text())
 
-    ratios: dict[Recorder, list[float]] = {recorder: [] for recorder in recorders}
-    for _ in range(bench.runs):
-        alone = seconds_of(work)
-        for recorder in recorders:
-            recorded = seconds_of(recorder.command(folder / "perf.data", work))
-            ratios[recorder].append(recorded / alone)
-    for recorder in recorders:
-        bench.figure("stacks: slowdown at 999 Hz", recorder.name,
-                     100 * (statistics.median(ratios[recorder]) - 1), "%")
+    # Other work on the machine only ever adds time, so the quickest run of each is compared.
+    commands = [work, *(recorder.command(folder / "perf.data", work) for recorder in recorders)]
+    rounds = [[seconds_of(command) for command in commands] for _ in range(bench.runs)]
+    alone, *recorded = map(min, zip(*rounds))
+    for recorder, seconds in zip(recorders, recorded):
+        bench.figure("stacks: slowdown at 999 Hz", recorder.name, 100 * (seconds / alone - 1), "%")
 
 
 def servers(seconds: int) -> Iterator[tuple[str, str, Command | None]]:
@@ -181,7 +179,7 @@ def wholeness(bench: Bench) -> None:
     job, folder = "stacks: whole, %", bench.folder / "ours"
     recording = folder / "perf.data"
     recorders = Recorder(bench.cgperf, "auto"), Recorder("perf", "dwarf"), Recorder("perf", "fp")
-    for name, comms, workload in servers(math.ceil(3 * bench.scale)):
+    for name, comms, workload in servers(math.ceil(2 * bench.scale)):
         if not workload:
             bench.rows.append(Row(job, name, "skipped: not installed"))
             continue

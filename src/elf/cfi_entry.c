@@ -2,8 +2,12 @@
 
 #include <dwarf.h>
 
+#include "base/hash.h"
+
 enum {
     FIRST_READ_SIZE = 256, /* holds nearly every entry */
+    RECENT_FDES = 512,
+    MAX_RECENT_SIZE = 2048,
     POINTER_FORMAT_MASK = 0x0f,
     POINTER_BASE_MASK = 0x70,
 };
@@ -24,8 +28,11 @@ struct fde_layout {
 
 void cfi_scratch_free(struct cfi_scratch *scratch)
 {
-    buffer_free(&scratch->fde);
-    buffer_free(&scratch->cie);
+    buffer_free(&scratch->fde.bytes);
+    buffer_free(&scratch->cie.bytes);
+    for (size_t i = 0; scratch->recent_fdes && i < RECENT_FDES; i++)
+        buffer_free(&scratch->recent_fdes[i].bytes);
+    free(scratch->recent_fdes);
 }
 
 static uint64_t read_pointer_format(const struct elf_file *file, struct cursor *in, uint8_t format)
@@ -65,21 +72,46 @@ uint64_t cfi_pointer_read(const struct elf_file *file, struct cursor *in, uint8_
     return value;
 }
 
-/* All that follows `offset` in memory, or up to `size` bytes of it from the file. */
-static struct cursor fetch(const struct cfi_section *section, uint64_t offset, size_t size,
-                           struct buffer *room)
+static struct cursor in_memory(const struct cfi_section *section, uint64_t offset)
 {
-    if (section->bytes) {
-        struct cursor all = elf_file_cursor(section->file, section->bytes, section->size);
-        cursor_take(&all, offset);
-        return all;
-    }
+    struct cursor all = elf_file_cursor(section->file, section->bytes, section->size);
+    cursor_take(&all, offset);
+    return all;
+}
+
+/* A hot function is asked about at many addresses, and each read is a system call. */
+static struct cfi_room *choose_room(struct cfi_scratch *scratch, bool for_cie, uint64_t offset,
+                                    size_t size)
+{
+    if (for_cie)
+        return &scratch->cie;
+    if (!scratch->file_id || size > MAX_RECENT_SIZE)
+        return &scratch->fde;
+    if (!scratch->recent_fdes)
+        scratch->recent_fdes = xcalloc(RECENT_FDES, sizeof(*scratch->recent_fdes));
+    return &scratch->recent_fdes[hash_pair(offset, scratch->file_id) % RECENT_FDES];
+}
+
+/* All that follows `offset` in memory, or `size` bytes of it if the file has them. */
+static struct cursor fetch(const struct cfi_section *section, uint64_t offset, size_t size,
+                           struct cfi_scratch *scratch, bool for_cie)
+{
+    if (section->bytes)
+        return in_memory(section, offset);
     struct cursor head = section->head;
     if (head.at && cursor_take(&head, offset) && size <= cursor_left(&head))
         return head;
-    char *bytes = buffer_reserve(room, size);
-    size = elf_file_read(section->file, section->address + offset, bytes, size);
-    return elf_file_cursor(section->file, bytes, size);
+
+    struct cfi_room *room = choose_room(scratch, for_cie, offset, size);
+    if (!scratch->file_id || room->file_id != scratch->file_id || room->offset != offset ||
+        room->bytes.size < size) {
+        room->file_id = scratch->file_id;
+        room->offset = offset;
+        room->bytes.size = 0;
+        char *bytes = buffer_reserve(&room->bytes, size);
+        room->bytes.size = elf_file_read(section->file, section->address + offset, bytes, size);
+    }
+    return elf_file_cursor(section->file, room->bytes.data, room->bytes.size);
 }
 
 static uint64_t read_length(struct cursor *in, bool *wide)
@@ -92,22 +124,22 @@ static uint64_t read_length(struct cursor *in, bool *wide)
 uint64_t cfi_entry_end(const struct cfi_section *section, uint64_t offset)
 {
     bool wide;
-    struct cursor in = fetch(section, offset, 0, NULL);
+    struct cursor in = in_memory(section, offset);
     cursor_take(&in, read_length(&in, &wide));
     return in.failed ? 0 : (uint64_t)(in.at - section->bytes);
 }
 
-static bool read_entry(const struct cfi_section *section, uint64_t offset, size_t limit,
-                       struct buffer *room, struct entry *entry)
+static bool read_entry(const struct cfi_section *section, uint64_t offset,
+                       struct cfi_scratch *scratch, bool for_cie, struct entry *entry)
 {
     bool wide;
-    struct cursor in = fetch(section, offset, FIRST_READ_SIZE, room);
+    struct cursor in = fetch(section, offset, FIRST_READ_SIZE, scratch, for_cie);
     uint64_t length = read_length(&in, &wide);
     size_t header_size = wide ? 12 : 4;
-    if (in.failed || length > limit)
+    if (in.failed || length > (for_cie ? CFI_MAX_CIE_SIZE : CFI_MAX_FDE_SIZE))
         return false;
     if (length > cursor_left(&in)) {
-        in = fetch(section, offset, header_size + length, room);
+        in = fetch(section, offset, header_size + length, scratch, for_cie);
         cursor_take(&in, header_size);
     }
     entry->body = cursor_split(&in, length);
@@ -179,9 +211,9 @@ bool cfi_function_read(const struct cfi_section *section, uint64_t offset,
     struct entry fde, cie;
     struct fde_layout layout = {.pointer_encoding = DW_EH_PE_absptr};
     *function = (struct cfi_function){0};
-    if (!read_entry(section, offset, CFI_MAX_FDE_SIZE, &scratch->fde, &fde) || fde.is_cie ||
-        !read_entry(section, fde.cie_offset, CFI_MAX_CIE_SIZE, &scratch->cie, &cie) ||
-        !cie.is_cie || !read_cie(section->file, cie.body, function, &layout))
+    if (!read_entry(section, offset, scratch, false, &fde) || fde.is_cie ||
+        !read_entry(section, fde.cie_offset, scratch, true, &cie) || !cie.is_cie ||
+        !read_cie(section->file, cie.body, function, &layout))
         return false;
 
     struct cursor in = fde.body;

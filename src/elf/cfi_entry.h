@@ -31,10 +31,20 @@ struct cfi_function {
     struct cursor instructions;
 };
 
+/* Bytes that were read from a file. */
+struct cfi_room {
+    uint64_t file_id;
+    uint64_t offset;
+    struct buffer bytes;
+};
+
 /* Room for entries that are read from a file. Zeroed is empty. */
 struct cfi_scratch {
-    struct buffer fde;
-    struct buffer cie;
+    /* Unless it is 0, it tells the file from all others, and entries are kept for the next time. */
+    uint64_t file_id;
+    struct cfi_room fde;
+    struct cfi_room cie;
+    struct cfi_room *recent_fdes;
 };
 
 void cfi_scratch_free(struct cfi_scratch *scratch);

@@ -28,6 +28,7 @@ static struct rule compute(struct rule_cache *cache, void *module, struct rule_k
         rule.flags = RULE_RETURNS_HERE;
         return rule;
     }
+    cache->workspace.scratch.file_id = key.module_id + 1;
     struct rule rule =
         unwind_tables_find_rule(tables, key.place >> 2, key.place & 1, &cache->workspace);
     if (rule.kind == RULE_ROW)

@@ -74,6 +74,13 @@ def test_c(replay, programs, build):
     assert {"realigns", "allocates", "compare", "leaf", "main", "_start"} <= functions(captures)
 
 
+@pytest.mark.parametrize("linker", ["lld", "mold"])
+def test_linkers_that_give_the_plt_no_rules(replay, programs, linker):
+    needs.program(f"ld.{linker}")
+    program = chain_program(programs, "gcc", f"-fuse-ld={linker}", "-Wl,-z,now")
+    check(replay(program, "shapes", 1, "trap"))
+
+
 def test_eh_frame_without_its_header(replay, programs):
     program = chain_program(programs, "gcc", "-Wl,--no-eh-frame-hdr")
     assert "GNU_EH_FRAME" not in run("readelf", "-l", program).stdout
