@@ -5,6 +5,12 @@
 #include "engine/read.h"
 #include "view/script.h"
 
+/* libtraceevent leaks a token or two of a format that it refuses. */
+const char *__lsan_default_suppressions(void) /* NOLINT(bugprone-reserved-identifier) */
+{
+    return "leak:libtraceevent";
+}
+
 static struct error *read_both_ways(const struct read_request *request)
 {
     struct script_options options = {.inlines = STREAM_INLINES_ALL, .record_types = UINT32_MAX};
