@@ -157,7 +157,7 @@ def slowdown(bench: Bench) -> None:
     # Other work on the machine only ever adds time, so the quickest run of each is compared.
     commands = [work, *(recorder.command(folder / "perf.data", work) for recorder in recorders)]
     rounds = [[seconds_of(command) for command in commands] for _ in range(bench.runs)]
-    alone, *recorded = map(min, zip(*rounds))
+    alone, *recorded = (float(min(times)) for times in zip(*rounds))
     for recorder, seconds in zip(recorders, recorded):
         bench.figure("stacks: slowdown at 999 Hz", recorder.name, 100 * (seconds / alone - 1), "%")
 
