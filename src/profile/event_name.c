@@ -1,0 +1,85 @@
+#include "profile/event_name.h"
+
+#include "base/text.h"
+
+enum {
+    LISTED_EVENTS = 20
+};
+
+static bool are_modifiers(const char *text)
+{
+    return !text[strspn(text, "ukhIGHpPSDWeb")];
+}
+
+size_t event_name_stem_size(const char *name)
+{
+    const char *terms = strchr(name, '/');
+    if (!terms) {
+        const char *colon = strrchr(name, ':');
+        return colon && are_modifiers(colon + 1) ? (size_t)(colon - name) : strlen(name);
+    }
+    /* Before the slash is either an event, or a PMU whose terms name the event. */
+    static const char *const settings[] = {"period=", "freq=", "call-graph=", "/"};
+    for (size_t i = 0; i < ARRAY_SIZE(settings); i++)
+        if (text_starts_with(terms + 1, settings[i]) && !strstr(terms, "event="))
+            return (size_t)(terms - name);
+    const char *end = strrchr(name, '/') + 1;
+    return are_modifiers(end) ? (size_t)(end - name) : strlen(name);
+}
+
+bool event_names_share_stem(const char *left, const char *right)
+{
+    size_t size = event_name_stem_size(left);
+    return size == event_name_stem_size(right) && !memcmp(left, right, size);
+}
+
+char *profile_list_events(const struct profile *profile)
+{
+    CLEANUP(vector_free) text_vector names = {0};
+    vector_for_each(event, &profile->events)
+        vector_push(&names, event->name);
+    return text_join(&names, ", ", LISTED_EVENTS);
+}
+
+static int suitability_as_default(const struct profile_event *event)
+{
+    return !event->samples ? 0 : event->is_off_cpu ? 1 : 2;
+}
+
+static uint32_t default_event(const struct profile *profile)
+{
+    const struct profile_event *events = profile->events.items;
+    uint32_t best = 0;
+    for (uint32_t i = 1; i < profile->events.count; i++)
+        if (suitability_as_default(&events[i]) > suitability_as_default(&events[best]))
+            best = i;
+    return best;
+}
+
+struct error *profile_find_event(const struct profile *profile, const char *name, uint32_t *event)
+{
+    if (!profile->events.count)
+        return error_new("the recording has no sampled events");
+    if (!name) {
+        *event = default_event(profile);
+        return NULL;
+    }
+    unsigned matches = 0;
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        const char *candidate = profile->events.items[i].name;
+        if (text_equal(candidate, name)) {
+            *event = i;
+            return NULL;
+        }
+        if (!name[event_name_stem_size(name)] && event_names_share_stem(candidate, name)) {
+            *event = i;
+            matches++;
+        }
+    }
+    if (matches == 1)
+        return NULL;
+    AUTO_FREE char *list = profile_list_events(profile);
+    return error_cure(matches ? error_new("'%s' fits several events", name)
+                              : error_new("there is no event '%s'", name),
+                      "The events are: %s.", list);
+}
