@@ -12,8 +12,8 @@
 #include "module/detached_mount.h"
 #include "module/file_marks.h"
 
-/* Long enough for a process's last samples to be named, which may need its debug files. */
-#define LINGER (1500 * NS_PER_MS)
+/* Other threads of a process can outlive the first. */
+#define LINGER NS_PER_SECOND
 /* An EXIT can be lost, or happen outside the target. */
 #define ROLL_CALL_INTERVAL (10 * NS_PER_SECOND)
 

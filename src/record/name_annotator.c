@@ -12,6 +12,7 @@
 struct name_annotator {
     struct annotator annotator;
     struct session *session;
+    struct features *features;
     struct held_files *files; /* the module table's */
     uint64_t vdso_number;
     uint64_t compat_vdso_number;
@@ -62,14 +63,10 @@ static void bind_mapping(struct name_annotator *names, const struct mmap_record 
     name_binding_encode(out, binding);
 }
 
-static void follow_process(struct task_roots *roots, const struct task_record *task)
+/* False for a thread's FORK or EXIT. */
+static bool decode_process_record(const struct record *record, struct task_record *task)
 {
-    if (task->pid <= 0 || task->pid != task->tid)
-        return;
-    if (task->exit)
-        task_roots_note_exit(roots, task->pid);
-    else
-        task_roots_note_fork(roots, task->pid, task->parent_pid);
+    return task_record_decode(record, task) && task->pid > 0 && task->pid == task->tid;
 }
 
 static void drained(struct annotator *annotator, const struct record *record,
@@ -86,9 +83,8 @@ static void drained(struct annotator *annotator, const struct record *record,
             bind_mapping(names, &map, stamp->time, out);
         break;
     case PERF_RECORD_FORK:
-    case PERF_RECORD_EXIT:
-        if (task_record_decode(record, &task))
-            follow_process(held_files_roots(names->files), &task);
+        if (decode_process_record(record, &task))
+            task_roots_note_fork(held_files_roots(names->files), task.pid, task.parent_pid);
         break;
     case PERF_RECORD_COMM:
         if (comm_record_decode(record, &comm) && comm.exec)
@@ -99,14 +95,12 @@ static void drained(struct annotator *annotator, const struct record *record,
     }
 }
 
-static void applied(struct annotator *annotator, const struct record *record, UNUSED uint64_t time,
-                    struct buffer *out)
+static void prepare_mapping(struct name_annotator *names, const struct record *record,
+                            struct buffer *out)
 {
-    struct name_annotator *names = names_of(annotator);
     struct mmap_record map;
     bool in_kernel = record_cpu_mode(record) == PERF_RECORD_MISC_KERNEL;
-    bool is_mmap = record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2;
-    if (!is_mmap || !(in_kernel ? names->samples_kernel : names->keeps_raw_stacks) ||
+    if (!(in_kernel ? names->samples_kernel : names->keeps_raw_stacks) ||
         !mmap_record_decode(record, &map))
         return;
     const struct task_view *task = task_table_view(names->session->tasks, map.pid, map.tid);
@@ -118,6 +112,18 @@ static void applied(struct annotator *annotator, const struct record *record, UN
         symbolizer_prefetch(names->session->symbolizer, mapping->module);
     else /* Whoever unwinds the raw stacks must be able to prove every file. */
         name_store_describe(&names->store, mapping->module, out);
+}
+
+static void applied(struct annotator *annotator, const struct record *record, UNUSED uint64_t time,
+                    struct buffer *out)
+{
+    struct name_annotator *names = names_of(annotator);
+    struct task_record exit;
+    /* Not when it is drained: naming its samples may need debug files, however far behind. */
+    if (record->type == PERF_RECORD_EXIT && decode_process_record(record, &exit))
+        task_roots_note_exit(held_files_roots(names->files), exit.pid);
+    else if (record->type == PERF_RECORD_MMAP || record->type == PERF_RECORD_MMAP2)
+        prepare_mapping(names, record, out);
 }
 
 static void sampled(struct annotator *annotator, const struct annotated_sample *sample,
@@ -133,10 +139,12 @@ static void sampled(struct annotator *annotator, const struct annotated_sample *
     }
 }
 
-static void round_ended(struct annotator *annotator, UNUSED bool last, struct buffer *out)
+static void round_ended(struct annotator *annotator, bool last, struct buffer *out)
 {
     struct name_annotator *names = names_of(annotator);
     name_store_flush(&names->store, out);
+    if (last)
+        name_build_ids_publish(&names->store.build_ids, names->features);
     uint64_t now = clock_now(CLOCK_MONOTONIC);
     if (now - names->last_sweep < SWEEP_INTERVAL)
         return;
@@ -147,13 +155,16 @@ static void round_ended(struct annotator *annotator, UNUSED bool last, struct bu
 
 static void output_restarted(struct annotator *annotator, UNUSED struct buffer *out)
 {
-    name_store_restart(&names_of(annotator)->store);
+    struct name_annotator *names = names_of(annotator);
+    name_store_restart(&names->store);
+    name_build_ids_publish(&names->store.build_ids, names->features);
 }
 
 static void destroy(struct annotator *annotator)
 {
     struct name_annotator *names = names_of(annotator);
     name_store_free(&names->store);
+    name_build_ids_publish(&names->store.build_ids, names->features);
     free(names);
 }
 
@@ -170,6 +181,7 @@ struct annotator *name_annotator_new(const struct annotator_context *context)
     struct name_annotator *names = NEW(struct name_annotator);
     names->annotator.hooks = &hooks;
     names->session = context->session;
+    names->features = context->features;
     names->store.symbolizer = context->session->symbolizer;
     names->files = held_files_new();
     module_table_adopt_files(context->session->modules, names->files);

@@ -15,6 +15,6 @@ struct name_build_ids {
 
 void name_build_ids_add(struct name_build_ids *list, const struct module *module,
                         const struct build_id *id);
-/* Replaces the table in `features` with one whose paths last until the list is cleared. */
+/* Replaces the user-space entries of `features`. Their paths last until the list is cleared. */
 void name_build_ids_publish(const struct name_build_ids *list, struct features *features);
 void name_build_ids_clear(struct name_build_ids *list);

@@ -103,7 +103,7 @@ def test_a_library_overwritten_while_it_runs(cgperf, programs):
     samples = record(cgperf, f"{programs.build('run_library.c')} 0.2 keep ./lib.so:work_old "
                              f"'!{overwrite}' again")
     names.assert_unknown(samples)
-    assert "overwritten" in advice(cgperf)
+    assert "overwritten in place" in advice(cgperf)
 
 
 @pytest.mark.root
@@ -180,6 +180,15 @@ def test_the_kernel_and_the_vdso_need_no_machine(cgperf, programs):
     assert elsewhere == here
     for dso in ("[kernel.kallsyms]", "[vdso]"):
         assert any(frame["sym"] for s in here for frame in s["stack"] if frame["dso"] == dso)
+
+
+def test_perf_is_given_the_build_ids_that_cannot_mislead_it(cgperf, perf, programs):
+    shutil.copy(programs.burner("work_only", "-Wl,--build-id=0x" + "ab" * 20), "only")
+    record(cgperf, "./only 0.1; ./app 0.1; cp new app; ./app 0.1")
+    listed = perf("buildid-list", "-i", "perf.data").stdout
+    assert f"{'ab' * 20} {Path.cwd()}/only\n" in listed
+    assert "/app" not in listed
+    assert "work_only" in perf("script", "-i", "perf.data").stdout
 
 
 def test_a_pipe_carries_the_names(cgperf):

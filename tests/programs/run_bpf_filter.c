@@ -1,20 +1,16 @@
 /*
- * Load a slow BPF socket filter called work_filter, and keep it busy.
+ * A slow BPF socket filter called work_filter.
  *
- *     run_bpf_filter SECONDS
- *
- * It prints a line once the filter is loaded.
+ *     run_bpf_filter COMMAND..   load it, and become the command, with it as standard input
+ *     run_bpf_filter             run the filter that is standard input, many times
  */
 #include <linux/bpf.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
-/* A socket may hold about 20 KB of filters. */
-#define STEPS 1500
+#define STEPS 2000
+#define RUNS 200000
 
 static int load_filter(void)
 {
@@ -33,21 +29,22 @@ static int load_filter(void)
     return syscall(SYS_bpf, BPF_PROG_LOAD, &request, sizeof(request));
 }
 
+static int run_filter(void)
+{
+    static char packet[64];
+    static union bpf_attr request = {
+        .test = {.prog_fd = STDIN_FILENO, .data_size_in = sizeof(packet), .repeat = RUNS},
+    };
+    request.test.data_in = (unsigned long)packet;
+    return syscall(SYS_bpf, BPF_PROG_TEST_RUN, &request, sizeof(request));
+}
+
 int main(int argc, char **argv)
 {
-    int ends[2];
-    int filter = load_filter();
-    if (argc != 2 || filter < 0 || socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) < 0 ||
-        setsockopt(ends[1], SOL_SOCKET, SO_ATTACH_BPF, &filter, sizeof(filter)) < 0) {
-        perror("run_bpf_filter");
-        return 1;
-    }
-    puts("loaded");
-    fflush(stdout);
-    char byte = 0;
-    while (clock() < atof(argv[1]) * CLOCKS_PER_SEC)
-        for (int i = 0; i < 100; i++)
-            if (write(ends[0], &byte, 1) < 0 || read(ends[1], &byte, 1) < 0)
-                return 1;
-    return 0;
+    if (argc == 1 && run_filter() == 0)
+        return 0;
+    if (argc > 1 && dup2(load_filter(), STDIN_FILENO) == 0)
+        execvp(argv[1], argv + 1);
+    perror("run_bpf_filter");
+    return 1;
 }
