@@ -43,7 +43,7 @@ void procfs_list_threads(int pid, int_vector *tids);
 /* These return false if the task has gone, or this user may not look at it. */
 bool procfs_read_task(int tid, struct procfs_task *task) MUST_CHECK;
 bool procfs_read_namespaces(int tid, struct namespaces *namespaces) MUST_CHECK;
-/* Appends /proc/TID/NAME. */
+/* Appends /proc/TID/NAME. If it cannot be opened, errno says why. */
 bool procfs_read_file(int tid, const char *name, struct buffer *contents) MUST_CHECK;
 
 /* Cuts the next mapping off the text of a maps file, in place. False when none is left. */

@@ -36,7 +36,8 @@ static void publish_losses(struct drain *drain, const u64_vector *lost)
 
 static void hand_over(struct drain *drain)
 {
-    struct batch *batch = feed_take_batch(&drain->sieve.feed);
+    struct batch *batch =
+        feed_take_batch(&drain->sieve.feed, atomic_exchange(&drain->handover->spent, NULL));
     publish_losses(drain, &drain->sieve.lost);
     batch->time = clock_now(CLOCK_MONOTONIC);
     drain->next_batch = batch->time + BATCH_INTERVAL;

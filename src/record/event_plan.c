@@ -188,13 +188,14 @@ static void size_rings(struct event_plan *plan, const struct target *target, siz
 {
     uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
     uint64_t size = LARGEST_TASK_RING;
-    while (size > AMPLE_TASK_RING && size * cpu_count > AMPLE_TASK_RINGS)
+    size_t task_rings = plan->scope == SCOPE_WITNESSED ? 2 * cpu_count : cpu_count;
+    while (size > AMPLE_TASK_RING && size * task_rings > AMPLE_TASK_RINGS)
         size /= 2;
-    while (size > page && size * cpu_count > lock_limit / TASK_RING_SHARE)
+    while (size > page && size * task_rings > lock_limit / TASK_RING_SHARE)
         size /= 2;
     plan->task_ring_size = size;
 
-    uint64_t spent = MIN((size + page) * cpu_count, lock_limit);
+    uint64_t spent = MIN((size + page) * task_rings, lock_limit);
     struct stack_budget budget = {
         .frequency = total_frequency(plan, target),
         .ring_count = cpu_count,

@@ -9,7 +9,7 @@
 #include "host/cpus.h"
 
 enum {
-    WAKE_SHARE = 4, /* the drain wakes when one part in so many of a sample ring has filled */
+    WAKE_SHARE = 4, /* the drain wakes when one part in so many of a ring has filled */
     SMALLEST_LOCK_LIMIT = 64 << 10,
     MAX_READ_WORDS = 2048, /* the kernel's limit for a group */
 };
@@ -32,13 +32,25 @@ static struct error *open_ring(struct event_set *set, struct ring *ring, int cpu
     return NULL;
 }
 
+/* Each task record of the target wakes the drain, but those of strangers need no haste. */
 static struct error *open_rings(struct event_set *set, struct cpu_events *on)
 {
-    uint64_t size = set->plan->stacks.ring_size;
-    TRY(open_ring(set, &on->tasks, on->cpu, set->plan->task_ring_size, 1));
-    if (samples_cpu(set, on->cpu))
-        TRY(open_ring(set, &on->samples, on->cpu, size, size / WAKE_SHARE));
-    return NULL;
+    const struct event_plan *plan = set->plan;
+    uint64_t task_size = plan->task_ring_size, sample_size = plan->stacks.ring_size;
+    TRY(open_ring(set, &on->tasks, on->cpu, task_size, plan->witness ? task_size / WAKE_SHARE : 1));
+    if (!samples_cpu(set, on->cpu))
+        return NULL;
+    if (plan->witness)
+        TRY(open_ring(set, &on->witnessed, on->cpu, task_size, 1));
+    return open_ring(set, &on->samples, on->cpu, sample_size, sample_size / WAKE_SHARE);
+}
+
+static const struct ring *ring_of(const struct event_plan *plan, const struct cpu_events *on,
+                                  const struct event *event)
+{
+    if (event_plan_is_sampled(plan, event))
+        return &on->samples;
+    return event == plan->witness ? &on->witnessed : &on->tasks;
 }
 
 static void register_id(struct event_set *set, const struct cpu_events *on,
@@ -66,7 +78,7 @@ static struct error *open_event(struct event_set *set, struct cpu_events *on,
                               : perf_event_explain_open(errno, sampled ? event->name : NULL,
                                                         &event->attr, place);
     vector_push(&on->events, (struct open_event){*descriptor, place->tid, 0, event});
-    int failure = ring_attach(sampled ? &on->samples : &on->tasks, *descriptor);
+    int failure = ring_attach(ring_of(set->plan, on, event), *descriptor);
     if (failure || ioctl(*descriptor, PERF_EVENT_IOC_ID, &vector_last(&on->events).id) != 0)
         return error_errno(failure ? failure : errno, "cannot connect %s to its ring", event->name);
     register_id(set, on, &vector_last(&on->events));
@@ -165,6 +177,7 @@ static void close_cpu(struct cpu_events *on)
     vector_free(&on->events);
     ring_close(&on->tasks);
     ring_close(&on->samples);
+    ring_close(&on->witnessed);
 }
 
 static bool needs_rings(const struct event_set *set, const int_vector *online, int cpu)

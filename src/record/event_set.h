@@ -14,8 +14,10 @@ struct open_event {
 
 struct cpu_events {
     int cpu;
-    struct ring tasks;   /* wakes the drain for every record */
-    struct ring samples; /* closed on a CPU that is not the target's */
+    struct ring tasks;
+    /* These are closed on a CPU that is not the target's, and the second without a witness. */
+    struct ring samples;
+    struct ring witnessed;
     VECTOR(struct open_event) events;
     uint64_t time_enabled; /* of an event that watches this CPU, when it was last checked */
     bool refused;          /* it came online, but its events could not be opened */

@@ -2,6 +2,8 @@
 
 void batch_free(struct batch *batch)
 {
+    if (!batch)
+        return;
     buffer_free(&batch->records);
     vector_free(&batch->removed_cgroups);
     free(batch);
@@ -30,15 +32,20 @@ void feed_add_made(struct feed *feed)
     feed->made.size = 0;
 }
 
-struct batch *feed_take_batch(struct feed *feed)
+struct batch *feed_take_batch(struct feed *feed, struct batch *spent)
 {
     struct batch *taken = xmemdup(&feed->batch, sizeof(feed->batch));
     feed->batch = (struct batch){0};
+    if (spent) {
+        feed->batch.records.data = TAKE(spent->records.data);
+        feed->batch.records.capacity = spent->records.capacity;
+        batch_free(spent);
+    }
     return taken;
 }
 
 void feed_free(struct feed *feed)
 {
-    batch_free(feed_take_batch(feed));
+    batch_free(feed_take_batch(feed, NULL));
     buffer_free(&feed->made);
 }

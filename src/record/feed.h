@@ -43,8 +43,8 @@ void feed_add(struct feed *feed, const struct record *record, const struct stamp
 struct record_encoder feed_encoder(struct feed *feed, int32_t pid, int32_t tid);
 void feed_add_made(struct feed *feed);
 
-/* Leaves an empty batch in its place. */
-struct batch *feed_take_batch(struct feed *feed) NEVER_NULL;
+/* Leaves an empty batch in its place, with the memory of `spent`, which may be NULL. */
+struct batch *feed_take_batch(struct feed *feed, struct batch *spent) NEVER_NULL;
 void feed_free(struct feed *feed);
 
 /* Steps through a buffer of whole records. Start with a zeroed `record`. */

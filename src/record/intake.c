@@ -66,30 +66,60 @@ static void take_record(void *context, const void *bytes)
     vector_push(&intake->arrivals, (struct arrival){offset, stamp.time, event});
 }
 
-static void read_rings(struct intake *intake, bool samples_too)
+static void read_ring(struct intake *intake, struct ring *ring)
 {
-    vector_for_each(on, &intake->events->cpus) {
-        if (ring_is_open(&on->tasks))
-            ring_read(&on->tasks, take_record, intake);
-        if (samples_too && ring_is_open(&on->samples))
-            ring_read(&on->samples, take_record, intake);
+    if (ring_is_open(ring))
+        ring_read(ring, take_record, intake);
+}
+
+struct intake_chunk {
+    struct chunk chunk;
+    struct intake *intake;
+    struct buffer bytes;
+};
+
+/* Keeps the larger of two emptied buffers, since a fresh one costs a page fault for each page. */
+static void buffer_recycle(struct buffer *kept, struct buffer *offered)
+{
+    if (offered->capacity > kept->capacity) {
+        buffer_free(kept);
+        *kept = (struct buffer){.data = offered->data, .capacity = offered->capacity};
+        *offered = (struct buffer){0};
     }
+    buffer_free(offered);
+}
+
+static void recycle_chunk(struct chunk *chunk)
+{
+    struct intake_chunk *used = container_of(chunk, struct intake_chunk, chunk);
+    buffer_recycle(&used->intake->spare, &used->bytes);
+    free(used);
+}
+
+static void order_arrivals(struct intake *intake)
+{
+    struct intake_chunk *held = NEW(struct intake_chunk);
+    *held = (struct intake_chunk){{.holds = 1, .destroy = recycle_chunk}, intake, intake->bytes};
+    intake->bytes = (struct buffer){0};
+    vector_for_each(arrival, &intake->arrivals) {
+        struct record record = record_at(held->bytes.data + arrival->offset, &held->chunk);
+        order_add(&intake->order, &record, arrival->event, arrival->time);
+    }
+    intake->arrivals.count = 0;
+    chunk_release(&held->chunk);
 }
 
 static void pull_round(struct intake *intake)
 {
-    read_rings(intake, true);
-    if (intake->arrivals.count) {
-        char *bytes = intake->bytes.data;
-        struct chunk *chunk = chunk_adopt(bytes);
-        intake->bytes = (struct buffer){0};
-        vector_for_each(arrival, &intake->arrivals) {
-            struct record record = record_at(bytes + arrival->offset, chunk);
-            order_add(&intake->order, &record, arrival->event, arrival->time);
-        }
-        intake->arrivals.count = 0;
-        chunk_release(chunk);
+    if (!intake->bytes.size)
+        buffer_recycle(&intake->bytes, &intake->spare);
+    vector_for_each(on, &intake->events->cpus) {
+        read_ring(intake, &on->witnessed);
+        read_ring(intake, &on->tasks);
+        read_ring(intake, &on->samples);
     }
+    if (intake->arrivals.count)
+        order_arrivals(intake);
     order_end_round(&intake->order);
 }
 
@@ -107,7 +137,8 @@ void intake_retire(struct intake *intake, const struct record *record)
 
 bool intake_exec_is_pending(struct intake *intake, int32_t pid)
 {
-    read_rings(intake, false);
+    vector_for_each(on, &intake->events->cpus)
+        read_ring(intake, &on->tasks);
     return id_map_get(&intake->pending_execs, (uint32_t)pid) != NULL;
 }
 
@@ -120,4 +151,5 @@ void intake_free(struct intake *intake)
     vector_free(&intake->arrivals);
     vector_free(&intake->dropped);
     buffer_free(&intake->bytes);
+    buffer_free(&intake->spare);
 }

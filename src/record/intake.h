@@ -29,6 +29,7 @@ struct intake {
     u64_vector dropped; /* samples, for each sampled event; for the caller to clear */
 
     struct buffer bytes; /* of `arrivals`, which the order has yet to get */
+    struct buffer spare;
     VECTOR(struct arrival) arrivals;
     struct id_map pending_execs;
 };

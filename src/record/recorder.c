@@ -161,6 +161,9 @@ void recorder_warn(const struct recorder *recorder)
         log_warning("%" PRIu64 " records of forks, execs and mappings were lost, so samples taken "
                     "around then may lack names, or have those of the program that ran before",
                     counters.lost_task_records);
+    if (recorder->drain.sieve.tasks.memory.maps_denied)
+        log_warning("the mappings of some processes that were already running could not be read, "
+                    "so their code has no names (that takes root, or CAP_SYS_PTRACE)");
     stack_rewriter_warn(recorder->scribe.rewriter, &recorder->plan.stacks);
 }
 
@@ -181,6 +184,7 @@ void recorder_close(struct recorder *recorder)
         session_free(recorder->context.session);
     features_free(&recorder->features);
     event_plan_free(&recorder->plan);
+    batch_free(recorder->handover.spent);
     queue_destroy(&recorder->handover.batches);
     cleanup_descriptor(&recorder->handover.wake);
     cleanup_descriptor(&recorder->handover.ended);

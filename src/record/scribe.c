@@ -168,10 +168,11 @@ void *scribe_run(void *context)
 {
     struct scribe *scribe = context;
     pthread_setname_np(pthread_self(), "cgperf-write");
-    for (struct batch *batch; (batch = queue_pop(&scribe->handover->batches)); batch_free(batch)) {
+    for (struct batch *batch; (batch = queue_pop(&scribe->handover->batches));) {
         if (!scribe->failure && (scribe->failure = take_batch(scribe, batch)))
             eventfd_write(scribe->handover->ended, 1);
         scribe->handover->backlog -= batch->records.size;
+        batch_free(atomic_exchange(&scribe->handover->spent, batch));
     }
     eventfd_write(scribe->handover->ended, 1);
     return NULL;

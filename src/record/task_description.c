@@ -1,5 +1,6 @@
 #include "record/task_description.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 
 void task_introduction_encode(const struct record_encoder *encoder, const char *comm,
@@ -80,8 +81,9 @@ static bool encode_maps_from_proc(const struct task_describer *describer,
                                   const struct record_encoder *encoder, int32_t pid, int32_t tid)
 {
     CLEANUP(buffer_free) struct buffer maps = {0};
-    if (!tid || !procfs_read_file(tid, "maps", &maps) || !maps.size ||
-        !shows_present(describer, pid))
+    if (tid && !procfs_read_file(tid, "maps", &maps) && errno == EACCES)
+        describer->memory->maps_denied++;
+    if (!maps.size || !shows_present(describer, pid))
         return false;
     char *rest = buffer_text(&maps);
     for (struct procfs_mapping mapping; procfs_next_mapping(&rest, &mapping);) {

@@ -39,6 +39,7 @@ struct task_memory {
     struct id_map threads;
     struct id_map processes;
     uint64_t last_serial;
+    uint64_t maps_denied; /* how often /proc would not show a process's mappings */
 };
 
 void task_memory_free(struct task_memory *memory);

@@ -104,6 +104,8 @@ static bool note_exit(struct task_watch *watch, const struct task_record *exit)
     if (!thread)
         return false;
     thread->exit_sweep = watch->sweeps + 1;
+    if (thread->process->threads == 1)
+        known_process_drop_maps(thread->process);
     bool wanted = thread->in_recording;
     thread->in_recording = false;
     return wanted;

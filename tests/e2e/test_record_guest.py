@@ -144,6 +144,7 @@ def test_paranoid_levels(cgperf, guest):
         assert not (guest.folder / f"{refused}.data").exists()
     for allowed in ("own2", "all0"):
         assert touches(cgperf, guest.folder / f"{allowed}.data") == HUNDRED
+    assert "CAP_SYS_PTRACE" in (guest.folder / "all0.log").read_text()
 
 
 @ordinary_user
