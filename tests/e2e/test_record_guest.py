@@ -40,7 +40,7 @@ cgperf record -a --all-cgroups --namespaces -e cpu-clock/freq=99/ {FAULTS} -o al
     echo >/tmp/record-gate
     take_steps mkdir=$CGROUP_ROOT/new join=$CGROUP_ROOT/new unshare touch=2000
     rmdir $CGROUP_ROOT/new
-    while [ -s /proc/$!/exe ] || ! grep -qF \\$LATE all.data; do sleep 0.2; done"
+    while [ -s /proc/$!/exe ] || ! strings all.data | grep -qF \\$LATE; do sleep 0.2; done"
 cat /proc/modules >modules
 cgperf record --cgroup old {FAULTS} -o one.data -- \
     take_steps touch=500 join=$CGROUP_ROOT/old touch=2000
