@@ -1,0 +1,141 @@
+#include "view/flame_timeline.h"
+
+#include <inttypes.h>
+
+enum {
+    FEW_STEPS = 48,
+    SAMPLES_FOR_A_STEADY_STEP = 6,
+};
+
+struct extent {
+    uint64_t recorded; /* the sum of the recordings' lengths */
+    uint64_t earliest; /* on the wall clock */
+    uint64_t latest;
+    uint64_t reference_offset;
+    bool on_wall_clock;
+};
+
+static bool has_times(const struct profile_input *input)
+{
+    return input->last_time && input->last_time >= input->first_time;
+}
+
+static uint64_t add_or_saturate(uint64_t left, uint64_t right)
+{
+    return left + right < left ? UINT64_MAX : left + right;
+}
+
+static struct extent measure_inputs(const struct profile *profile)
+{
+    struct extent extent = {.earliest = UINT64_MAX, .on_wall_clock = true};
+    vector_for_each(input, &profile->inputs) {
+        if (!has_times(input))
+            continue;
+        uint64_t first = input->first_time + input->wall_clock_offset;
+        uint64_t last = input->last_time + input->wall_clock_offset;
+        extent.recorded = add_or_saturate(extent.recorded, last - first);
+        extent.on_wall_clock &= input->wall_clock_offset && first <= last;
+        if (first < extent.earliest) {
+            extent.earliest = first;
+            extent.reference_offset = input->wall_clock_offset;
+        }
+        extent.latest = MAX(extent.latest, last);
+    }
+    return extent;
+}
+
+/* With one or two samples in a step, a steady load would look like a comb. */
+static uint64_t shortest_steady_step(const struct profile *profile)
+{
+    vector_for_each(event, &profile->events)
+        if (event->frequency && event->samples)
+            return NS_PER_SECOND / event->frequency * SAMPLES_FOR_A_STEADY_STEP;
+    return 0;
+}
+
+static uint64_t choose_step(const struct profile *profile, const struct extent *extent)
+{
+    uint64_t length = extent->on_wall_clock ? extent->latest - extent->earliest : extent->recorded;
+    uint64_t steady = MIN(shortest_steady_step(profile), length / FEW_STEPS);
+    uint64_t step = FLAME_FINEST_STEP;
+    while (MAX(length, extent->recorded) / step >= FLAME_MAX_STEPS || step < steady)
+        step *= 2;
+    return step;
+}
+
+/* Whole steps only: the offsets of one machine's recordings differ by a little jitter. */
+static int64_t wall_clock_shift(const struct profile_input *input, const struct extent *extent,
+                                uint64_t step)
+{
+    int64_t apart = (int64_t)(input->wall_clock_offset - extent->reference_offset);
+    int64_t steps_apart = (apart / (int64_t)(step / 2) + (apart < 0 ? -1 : 1)) / 2;
+    return steps_apart - (int64_t)((extent->earliest - extent->reference_offset) / step);
+}
+
+void flame_timeline_plan(struct flame_timeline *timeline, const struct profile *profile)
+{
+    *timeline = (struct flame_timeline){0};
+    struct extent extent = measure_inputs(profile);
+    if (!extent.latest)
+        return;
+    uint64_t step = timeline->step = choose_step(profile, &extent);
+    if (extent.on_wall_clock)
+        timeline->wall_clock_start =
+            extent.earliest - (extent.earliest - extent.reference_offset) % step;
+
+    int64_t count = 1;
+    int64_t next_free = 0;
+    vector_for_each(input, &profile->inputs) {
+        int64_t shift = extent.on_wall_clock ? wall_clock_shift(input, &extent, step)
+                                             : next_free - (int64_t)(input->first_time / step);
+        vector_push(&timeline->shifts, shift);
+        if (has_times(input))
+            next_free = (int64_t)(input->last_time / step) + shift + 1;
+        count = MAX(count, next_free);
+    }
+    /* Only clocks that wrap around could ask for more. */
+    timeline->count = (uint32_t)MIN((size_t)count, FLAME_MAX_STEPS + 2 * profile->inputs.count);
+}
+
+void flame_timeline_free(struct flame_timeline *timeline)
+{
+    vector_free(&timeline->shifts);
+}
+
+uint32_t flame_timeline_step_of(const struct flame_timeline *timeline, uint32_t input,
+                                uint64_t time)
+{
+    if (input >= timeline->shifts.count)
+        return 0;
+    int64_t step = (int64_t)(time / timeline->step) + timeline->shifts.items[input];
+    return step < 0 ? 0 : (uint32_t)MIN(step, (int64_t)timeline->count - 1);
+}
+
+static double position_of(const struct flame_timeline *timeline, uint32_t input, uint64_t time)
+{
+    uint64_t start = flame_timeline_step_of(timeline, input, time) * timeline->step;
+    return (double)(start + time % timeline->step);
+}
+
+void flame_timeline_put_json(struct buffer *out, const struct flame_timeline *timeline,
+                             const struct profile *profile)
+{
+    if (!timeline->count) {
+        buffer_put_text(out, "null");
+        return;
+    }
+    buffer_printf(out,
+                  "{\"step\":%" PRIu64 ",\"count\":%" PRIu32 ",\"wallClockStart\":%" PRIu64
+                  ",\"recorded\":[",
+                  timeline->step, timeline->count, timeline->wall_clock_start);
+    const char *separator = "";
+    for (uint32_t i = 0; i < profile->inputs.count; i++) {
+        const struct profile_input *input = &profile->inputs.items[i];
+        if (!has_times(input))
+            continue;
+        buffer_printf(out, "%s[%.0f,%.0f]", separator, position_of(timeline, i, input->first_time),
+                      position_of(timeline, i, input->last_time));
+        separator = ",";
+    }
+    buffer_put_text(out, "]}");
+}

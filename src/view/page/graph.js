@@ -1,0 +1,191 @@
+// The flame graph: what is under the pointer or the keyboard's cursor, and zooming.
+import { calleeTree, callerTree, followPath, layOut, pathTo } from "./branches.js";
+import { KIND_STYLES } from "./colours.js";
+import { byId, hideTooltip, showTooltip } from "./dom.js";
+import { formatChange, formatCount, formatShare, formatValue } from "./format.js";
+import { amountAt, isComparison } from "./model.js";
+import { ROW_HEIGHT, paintScene } from "./paint.js";
+
+const NARROWEST_BOX = 1.5;
+
+/**
+ * @param {Slice} slice
+ * @param {number} side
+ * @param {Amount} amount
+ */
+function describeAmount({ profile, event, weights }, side, { value, samples }) {
+  const parts = [formatShare(value / weights[side].total.value[0]), formatValue(profile, event, value)];
+  // Waits are merged, so their number says nothing.
+  return (event.isOffCpu ? parts : [...parts, formatCount(samples, "sample")]).join(" · ");
+}
+
+/**
+ * @param {Slice} slice
+ * @param {Branch} branch
+ */
+function describeBranch(slice, { amounts, node }) {
+  if (isComparison(slice.profile)) {
+    return [
+      ["Before", describeAmount(slice, 0, amounts[0])],
+      ["After", describeAmount(slice, 1, amounts[1])],
+      ["Change", formatChange(amounts)],
+    ];
+  }
+  const figures = [["Total", describeAmount(slice, 0, amounts[0])]];
+  const self = node === undefined ? null : amountAt(slice.weights[0].self, node);
+  return self?.samples ? [...figures, ["Self", describeAmount(slice, 0, self)]] : figures;
+}
+
+export class Graph {
+  #viewport = byId("graph");
+  #canvas = /** @type {HTMLCanvasElement} */ (this.#viewport.querySelector("canvas"));
+  #update;
+  /** @type {import("./paint.js").Scene | undefined} */
+  #scene;
+  /** @type {{slice: Slice, view: View, side: number, root: Branch} | undefined} */
+  #tree;
+  /** @type {Branch | undefined} */
+  #cursor;
+
+  /** @param {Update} update */
+  constructor(update) {
+    this.#update = update;
+    this.#canvas.addEventListener("pointermove", (pointer) => this.#hover(pointer));
+    this.#canvas.addEventListener("pointerleave", () => this.#leave());
+    this.#canvas.addEventListener("click", (pointer) => this.#zoomTo(this.#branchAt(pointer)));
+    this.#viewport.addEventListener("scroll", () => this.#paint());
+    new ResizeObserver(() => this.#layOut()).observe(this.#viewport);
+  }
+
+  /**
+   * @param {Slice} slice
+   * @param {State} state
+   * @param {boolean[] | null} matches
+   * @param {boolean} dark
+   */
+  show(slice, { view, side, zoom }, matches, dark) {
+    if (this.#tree?.slice !== slice || this.#tree.view !== view || this.#tree.side !== side) {
+      const root = (view === "inverted" ? callerTree : calleeTree)(slice, side);
+      this.#tree = { slice, view, side, root };
+      this.#moveCursor(undefined);
+    }
+    const zoomed = followPath(this.#tree.root, zoom);
+    const moved = zoomed !== this.#scene?.zoomed;
+    this.#scene = { slice, side, zoomed, matches, dark, rows: [], slivers: [] };
+    this.#layOut();
+    if (moved) this.#reveal(zoomed);
+  }
+
+  /**
+   * Returns whether the key means something here.
+   * @param {string} key
+   */
+  press(key) {
+    if (!this.#scene || this.#viewport.hidden) return false;
+    const { zoomed } = this.#scene;
+    if (key === "Enter") this.#zoomTo(this.#cursor);
+    else if (key === "Backspace") this.#zoomTo(zoomed.parent ?? undefined);
+    else if (key.startsWith("Arrow")) this.#step(key, this.#scene.rows, this.#boxOf(this.#cursor));
+    else return false;
+    return true;
+  }
+
+  /**
+   * @param {string} key
+   * @param {Box[][]} rows
+   * @param {Box | undefined} from
+   */
+  #step(key, rows, from) {
+    let next = this.#scene?.zoomed;
+    if (from) {
+      const { branch } = from;
+      const row = rows[branch.depth];
+      next = {
+        ArrowLeft: row[row.indexOf(from) - 1]?.branch,
+        ArrowRight: row[row.indexOf(from) + 1]?.branch,
+        ArrowUp: branch.parent,
+        ArrowDown: rows[branch.depth + 1]?.find((box) => box.branch.parent === branch)?.branch,
+      }[key] ?? branch;
+    }
+    hideTooltip();
+    this.#viewport.focus();
+    this.#moveCursor(next);
+    if (next) this.#reveal(next);
+    this.#paint();
+  }
+
+  /** @param {Branch | undefined} branch */
+  #boxOf(branch) {
+    return branch && this.#scene?.rows[branch.depth]?.find((box) => box.branch === branch);
+  }
+
+  /** @param {MouseEvent} pointer */
+  #branchAt({ offsetX, offsetY }) {
+    const row = this.#scene?.rows[Math.floor((offsetY + this.#viewport.scrollTop) / ROW_HEIGHT)];
+    return row?.find(({ left, width }) => offsetX >= left && offsetX < left + width)?.branch;
+  }
+
+  /** @param {Branch | undefined} branch */
+  #moveCursor(branch) {
+    this.#cursor = branch;
+    const slice = this.#tree?.slice;
+    byId("status").textContent = branch && slice
+      ? [slice.profile.frames[branch.frame].name,
+        ...describeBranch(slice, branch).map((figure) => figure.join(" "))].join("  |  ")
+      : "Click a frame to zoom. Press ? for the keys.";
+  }
+
+  /** @param {PointerEvent} pointer */
+  #hover(pointer) {
+    const branch = this.#branchAt(pointer);
+    if (!branch || !this.#scene) {
+      this.#leave();
+      return;
+    }
+    const { slice } = this.#scene;
+    const { kind, name, file, note } = slice.profile.frames[branch.frame];
+    const what = kind === "group" ? slice.profile.groupNoun.toLowerCase() : KIND_STYLES[kind].label;
+    const details = [file ? `${what} · ${file}` : what, ...(note ? [note] : [])];
+    showTooltip(pointer, name, details, describeBranch(slice, branch));
+    this.#canvas.style.cursor = "pointer";
+    if (branch !== this.#cursor) {
+      this.#moveCursor(branch);
+      this.#paint();
+    }
+  }
+
+  #leave() {
+    hideTooltip();
+    this.#canvas.style.cursor = "";
+    if (this.#cursor) {
+      this.#moveCursor(undefined);
+      this.#paint();
+    }
+  }
+
+  /** @param {Branch | undefined} branch */
+  #zoomTo(branch) {
+    if (branch) this.#update({ zoom: pathTo(branch) });
+  }
+
+  /** @param {Branch} branch */
+  #reveal({ depth }) {
+    const { scrollTop, clientHeight } = this.#viewport;
+    const top = depth * ROW_HEIGHT;
+    if (top < scrollTop || top + ROW_HEIGHT > scrollTop + clientHeight) {
+      this.#viewport.scrollTop = top - clientHeight / 4;
+    }
+  }
+
+  #layOut() {
+    const scene = this.#scene;
+    if (!scene || this.#viewport.hidden) return;
+    Object.assign(scene, layOut(scene.zoomed, scene.side, this.#viewport.clientWidth, NARROWEST_BOX));
+    byId("graph-extent").style.height = `${(scene.rows.length + 1) * ROW_HEIGHT}px`;
+    this.#paint();
+  }
+
+  #paint() {
+    if (this.#scene) paintScene(this.#canvas, this.#scene, this.#viewport, this.#boxOf(this.#cursor));
+  }
+}

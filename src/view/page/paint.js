@@ -1,0 +1,149 @@
+// Draws the rows of a laid-out graph that are in view.
+import { changeColour, frameColour, matchColour } from "./colours.js";
+import { formatShare } from "./format.js";
+import { isComparison } from "./model.js";
+
+export const ROW_HEIGHT = 20;
+const BOX_HEIGHT = ROW_HEIGHT - 1;
+const TEXT_MARGIN = 5;
+const NARROWEST_LABELLED = 26;
+const NARROWEST_CHARACTER = 3;
+const FADED = 0.35;
+
+/**
+ * @typedef {object} Scene
+ * @property {Slice} slice
+ * @property {number} side
+ * @property {Branch} zoomed
+ * @property {Box[][]} rows
+ * @property {Box[]} slivers
+ * @property {boolean[] | null} matches
+ * @property {boolean} dark
+ */
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Box} box
+ */
+function traceBox(pen, { branch, left, width }) {
+  const gap = Math.min(1, width / 4);
+  pen.beginPath();
+  pen.roundRect(left, branch.depth * ROW_HEIGHT, width - gap, BOX_HEIGHT, width > 8 ? 3 : 0);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Box} box whose outline is the pen's path
+ * @param {string} ink
+ */
+function hatchBox(pen, { branch, left, width }, ink) {
+  const top = branch.depth * ROW_HEIGHT;
+  pen.save();
+  pen.clip();
+  pen.beginPath();
+  for (let x = left - BOX_HEIGHT; x < left + width; x += 7) {
+    pen.moveTo(x, top + BOX_HEIGHT);
+    pen.lineTo(x + BOX_HEIGHT, top);
+  }
+  pen.globalAlpha *= 0.15;
+  pen.strokeStyle = ink;
+  pen.stroke();
+  pen.restore();
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {string} text
+ * @param {number} room
+ */
+function shorten(pen, text, room) {
+  let length = Math.min(text.length, Math.ceil(room / NARROWEST_CHARACTER));
+  for (;;) {
+    const shown = length < text.length ? `${text.slice(0, length)}…` : text;
+    const { width } = pen.measureText(shown);
+    if (width <= room || length <= 1) return { shown, width };
+    length = Math.min(length - 1, Math.ceil(length * room / width));
+  }
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Box} box
+ * @param {string} name
+ * @param {number} share
+ */
+function labelBox(pen, { branch, left, width }, name, share) {
+  const baseline = branch.depth * ROW_HEIGHT + 14;
+  const room = width - 2 * TEXT_MARGIN;
+  const label = shorten(pen, name, room);
+  pen.fillText(label.shown, left + TEXT_MARGIN, baseline);
+  if (room - label.width > 52) {
+    pen.globalAlpha *= 0.6;
+    pen.fillText(formatShare(share), left + TEXT_MARGIN + label.width + 8, baseline);
+  }
+}
+
+/**
+ * @param {Scene} scene
+ * @param {Branch} branch
+ */
+function colourOf({ slice: { profile }, matches, dark }, branch) {
+  if (isComparison(profile)) return changeColour(branch.amounts, dark);
+  return matches?.[branch.frame] ? matchColour(dark) : frameColour(profile.frames[branch.frame], dark);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Scene} scene
+ * @param {Box} box
+ * @param {string} ink
+ */
+function paintBox(pen, scene, box, ink) {
+  const { slice, side, zoomed, matches } = scene;
+  const { branch } = box;
+  const { kind, name } = slice.profile.frames[branch.frame];
+  const faded = matches ? !matches[branch.frame] : branch.depth < zoomed.depth;
+  pen.globalAlpha = faded ? FADED : 1;
+  pen.fillStyle = colourOf(scene, branch);
+  traceBox(pen, box);
+  pen.fill();
+  if (kind === "truncated" || kind === "pruned") hatchBox(pen, box, ink);
+  if (box.width < NARROWEST_LABELLED) return;
+  pen.globalAlpha = faded ? 2 * FADED : 1;
+  pen.fillStyle = ink;
+  labelBox(pen, box, name, branch.amounts[side].value / slice.weights[side].total.value[0]);
+}
+
+/**
+ * @param {HTMLCanvasElement} canvas
+ * @param {Scene} scene
+ * @param {HTMLElement} viewport
+ * @param {Box | undefined} marked
+ */
+export function paintScene(canvas, scene, viewport, marked) {
+  const { scrollTop, clientWidth, clientHeight } = viewport;
+  canvas.width = Math.round(clientWidth * devicePixelRatio);
+  canvas.height = Math.round(clientHeight * devicePixelRatio);
+  canvas.style.height = `${clientHeight}px`;
+  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  const { color: ink, fontFamily } = getComputedStyle(canvas);
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  pen.translate(0, -scrollTop);
+  pen.font = `12px ${fontFamily}`;
+
+  const first = Math.floor(scrollTop / ROW_HEIGHT);
+  const end = Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT);
+  for (const box of scene.rows.slice(first, end).flat()) paintBox(pen, scene, box, ink);
+
+  pen.globalAlpha = 0.12;
+  pen.fillStyle = pen.strokeStyle = ink;
+  for (const { branch, left, width } of scene.slivers) {
+    pen.fillRect(left, branch.depth * ROW_HEIGHT, width, BOX_HEIGHT);
+  }
+  if (marked) {
+    pen.globalAlpha = 1;
+    pen.lineWidth = 1.5;
+    traceBox(pen, marked);
+    pen.stroke();
+  }
+}
