@@ -37,7 +37,7 @@ export function parseState(profile, fragment) {
     search: (fields.get("search") ?? "").slice(0, MAX_SEARCH_LENGTH),
     sort: fields.get("sort") ?? "",
     side: fields.get("side") === "0" ? 0 : profile.sides.length - 1,
-    theme: oneOf(fields.get("theme"), ["light", "dark"]) ?? null,
+    theme: oneOf(fields.get("theme"), /** @type {("light" | "dark")[]} */ (["light", "dark"])) ?? null,
   };
 }
 

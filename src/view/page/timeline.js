@@ -75,12 +75,13 @@ function drawLane({ timeline, event, periods, usage }) {
     path.setAttribute("class", name);
     path.setAttribute("d", outline);
   };
-  /** @type {(points: UsagePoint[], index: number, shape: (from: number, to: number, value: number) => string) => string} */
+  /** @typedef {(from: number, to: number, value: number) => string} Shape */
+  /** @type {(points: UsagePoint[], index: number, shape: Shape) => string} */
   const trace = (points, index, shape) => points.map((point) => {
     const value = point[index];
     return value ? shape(point[0] / timeline.step, point[1] / timeline.step, value) : "";
   }).join("");
-  /** @type {(from: number, to: number, value: number) => string} */
+  /** @type {Shape} */
   const level = (from, to, value) => `M${from} ${1 - value / top}H${to}`;
 
   draw("load", `M0 1${Array.from(rates, (rate) => `V${1 - rate / top}h1`).join("")}V1z`);
