@@ -75,7 +75,7 @@ void cgroupfs_list_threads(const struct cgroupfs *cgroupfs, const char *path, in
     AUTO_CLOSE int folder = cgroupfs_open_folder(cgroupfs, path);
     const char *name = cgroupfs->version == 1 ? "tasks" : "cgroup.threads";
     CLEANUP(buffer_free) struct buffer contents = {0};
-    AUTO(error) *gone = file_read(folder, name, THREAD_LIST_LIMIT, &contents);
+    error_free(file_read(folder, name, THREAD_LIST_LIMIT, &contents));
     char *rest = buffer_text(&contents);
     for (const char *line; (line = text_next_line(&rest));) {
         uint64_t tid;

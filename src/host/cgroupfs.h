@@ -10,7 +10,7 @@
 struct cgroupfs;
 
 /* It fails where true paths cannot be known, as in a cgroup namespace. Any thread may use it. */
-struct error *cgroupfs_open(struct cgroupfs **cgroupfs) MUST_CHECK;
+struct error *cgroupfs_open(struct cgroupfs **opened) MUST_CHECK;
 void cgroupfs_close(struct cgroupfs *cgroupfs);
 DEFINE_AUTO(cgroupfs, cgroupfs_close)
 

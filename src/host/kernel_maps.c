@@ -34,7 +34,7 @@ static void find_text_start(struct kernel_range *text)
 static uint64_t find_text_size(void)
 {
     CLEANUP(buffer_free) struct buffer contents = {0};
-    AUTO(error) *missing = file_read(AT_FDCWD, "/proc/iomem", FILE_LIMIT, &contents);
+    error_free(file_read(AT_FDCWD, "/proc/iomem", FILE_LIMIT, &contents));
     char *rest = buffer_text(&contents);
     for (char *line; (line = text_next_line(&rest));) {
         if (!text_ends_with(line, " : Kernel code"))
@@ -63,7 +63,7 @@ static void end_before(struct kernel_range *range, const struct kernel_range *ne
 void kernel_maps_read_modules(struct kernel_maps *maps)
 {
     CLEANUP(buffer_free) struct buffer contents = {0};
-    AUTO(error) *missing = file_read(AT_FDCWD, "/proc/modules", FILE_LIMIT, &contents);
+    error_free(file_read(AT_FDCWD, "/proc/modules", FILE_LIMIT, &contents));
     char *rest = buffer_text(&contents);
     for (char *line; (line = text_next_line(&rest));) {
         const char *name = strsep(&line, " ");

@@ -17,6 +17,6 @@ struct drain {
 /* Starts the events, and hands over what existed. The drain must not move afterwards. */
 void drain_begin(struct drain *drain, struct handover *handover, struct event_set *events,
                  struct target *target, const annotator_list *annotators);
-/* The thread's body. It returns after a stop request, having closed the queue. */
-void *drain_run(void *drain);
+/* The thread's body, given the drain. It returns after a stop request, having closed the queue. */
+void *drain_run(void *context);
 void drain_free(struct drain *drain);

@@ -369,7 +369,8 @@ void event_set_follow_hotplug(struct event_set *set)
     vector_for_each(on, &set->cpus) {
         if (on->refused || cpu_is_watched(set, on))
             continue;
-        AUTO(error) *unknown = online.count ? NULL : cpus_online(&online);
+        if (!online.count)
+            error_free(cpus_online(&online));
         if (!cpus_contain(&online, on->cpu))
             continue;
         close_cpu_bound_events(set, on);

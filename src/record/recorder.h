@@ -34,7 +34,7 @@ struct recorder_counters {
 };
 
 /* Opens the events, but does not touch the sink. */
-struct error *recorder_open(const struct recorder_options *options, struct recorder **recorder)
+struct error *recorder_open(const struct recorder_options *options, struct recorder **opened)
     MUST_CHECK;
 
 /* Begins the first output. On return the target is being sampled, or will be from its exec on. */

@@ -25,7 +25,7 @@ struct scribe {
 };
 
 struct error *scribe_begin_output(struct scribe *scribe) MUST_CHECK;
-/* The thread's body. It returns once the queue is closed. */
-void *scribe_run(void *scribe);
+/* The thread's body, given the scribe. It returns once the queue is closed. */
+void *scribe_run(void *context);
 /* Ends an output that is still open, and returns what went wrong. */
 struct error *scribe_close(struct scribe *scribe) MUST_CHECK;

@@ -56,7 +56,7 @@ struct target {
 
 /* `command_pid` is that of a held workload, or 0. `options` outlives the target. */
 struct error *target_open(const struct target_options *options, int command_pid,
-                          struct target **target) MUST_CHECK;
+                          struct target **opened) MUST_CHECK;
 void target_close(struct target *target);
 DEFINE_AUTO(target, target_close)
 

@@ -54,12 +54,13 @@ def test_perf_names_the_kernel(cgperf, perf):
 
 
 @pytest.mark.root
-def test_bpf_functions_that_were_loaded_earlier_have_the_kernels_names(cgperf, perf, programs, spawn):
+def test_earlier_bpf_functions_have_the_kernels_names(cgperf, perf, programs, spawn):
     assert spawn(programs.build("hold_bpf_functions.c")).stdout.readline() == "loaded\n"
     cgperf("record", "-o", "perf.data", "true")
     told = re.findall(r"KSYMBOL addr (\w+) len [1-9].* name (bpf_prog_\w+_of_two_functions)",
                       perf("report", "-i", "perf.data", "-D").stdout)
-    listed = re.findall(r"(\w+) t (bpf_prog_\w+_of_two_functions)", run("cat", "/proc/kallsyms").stdout)
+    listed = re.findall(r"(\w+) t (bpf_prog_\w+_of_two_functions)",
+                        run("cat", "/proc/kallsyms").stdout)
     assert len(told) == 2 and set(told) <= set(listed)
 
 
@@ -68,7 +69,8 @@ def test_each_event_gets_its_samples_over_forking_children(cgperf, perf, parse):
            parse, 0.03, "--children", 6)
     samples = cgperf.samples("perf.data")
     ours = collections.Counter(each["event"] for each in samples)
-    theirs = collections.Counter(line.strip(" :") for line in perf_reads(perf, "perf.data", "-F", "event"))
+    lines = perf_reads(perf, "perf.data", "-F", "event")
+    theirs = collections.Counter(line.strip(" :") for line in lines)
     assert ours == theirs and len(ours) == 2
     assert len({each["stream_id"] for each in samples}) > len({each["id"] for each in samples})
 
@@ -122,7 +124,8 @@ def test_no_inherit_leaves_out_the_children(cgperf, programs, parse):
 
 def test_switch_events(cgperf, perf):
     cgperf("record", "-o", "perf.data", "--switch-events", "--", "sleep", 0.01)
-    assert any("SWITCH OUT" in line for line in perf_reads(perf, "perf.data", "--show-switch-events"))
+    lines = perf_reads(perf, "perf.data", "--show-switch-events")
+    assert any("SWITCH OUT" in line for line in lines)
 
 
 def test_no_secret_of_the_command_is_stored(cgperf, perf, parse, tmp_path):

@@ -65,7 +65,8 @@ def test_the_whole_machine_by_cgroup(cgperf, perf, guest):
 @pytest.mark.parametrize("name", ["dummy", "veth"])
 def test_perf_is_told_of_modules_loaded_before_and_meanwhile(perf, guest, name):
     listed = re.search(rf"{name} .* (0x\w+)", (guest.folder / "modules").read_text()).group(1)
-    shown = perf("script", "-i", guest.folder / "all.data", "--show-mmap-events", "-F", "tid").stdout
+    path = guest.folder / "all.data"
+    shown = perf("script", "-i", path, "--show-mmap-events", "-F", "tid").stdout
     assert len(re.findall(rf"\[{listed}\(0x\w+\) @ 0\]: x \[{name}\]", shown)) == 1
 
 
@@ -124,7 +125,8 @@ mkdir -p /etc && echo 'visitor:x:1000:1000::/:/bin/sh' >>/etc/passwd
 chmod 777 .
 try() {{
     sysctl -q -w kernel.perf_event_paranoid=$1
-    su visitor -c "cgperf record {FAULTS} $3 -o $2.data -- take_steps touch=2000" 2>$2.log || echo $2
+    su visitor -c "cgperf record {FAULTS} $3 -o $2.data -- take_steps touch=2000" \
+        2>$2.log || echo $2
 }}
 try 3 own3
 try 2 own2

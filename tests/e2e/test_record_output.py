@@ -83,7 +83,7 @@ def test_compression(cgperf, perf, parse):
 
 
 @pytest.mark.parametrize("flags", [[], ["-z"]])
-def test_a_killed_recorder_leaves_all_from_before_the_target_fell_idle(cgperf, perf, programs, flags):
+def test_a_killed_recorder_leaves_all_that_an_idle_target_did(cgperf, perf, programs, flags):
     with cgperf.start("record", *flags, "-o", "perf.data", "--", steps(programs), "burn=0.1",
                       "wait", stdin=subprocess.PIPE) as recorder:
         recorder.stdout.readline()
@@ -119,7 +119,8 @@ def test_a_closed_pipe(cgperf, parse):
 @pytest.mark.root
 def test_a_full_disk(cgperf, perf, parse):
     os.mkdir("small")
-    record = shell_line(*cgperf.argv("record", "-F", 4000, "-o", "small/perf.data", "--", parse, 600))
+    record = shell_line(*cgperf.argv("record", "-F", 4000, "-o", "small/perf.data", "--",
+                                     parse, 600))
     result = run("unshare", "--mount", "sh", "-c", "mount -t tmpfs -o size=200k none small && "
                  f"{record}; status=$?; cp small/perf.data .; exit $status", check=False)
     assert result.returncode == 1 and "No space left" in result.stderr

@@ -48,7 +48,7 @@ def test_perf_shows_the_same_cgroups_and_namespaces(cgperf, perf, two_to_one, mo
     assert module_cgroup.path in cgroup_paths(cgperf, two_to_one)
 
 
-def test_a_cgroup_target_has_what_ran_there_and_nothing_else(cgperf, perf, programs, stepper, cgroup):
+def test_a_cgroup_has_what_ran_there_and_nothing_else(cgperf, perf, programs, stepper, cgroup):
     watched, beside = cgroup.child("watched"), cgroup.child("beside")
     earlier = watched.child("earlier")
     with waiting(*earlier.prefix, stepper, "wait", "burn=0.1") as resident:
@@ -182,7 +182,7 @@ def test_two_thousand_threads_and_more_that_start_meanwhile(cgperf, stepper):
     limited = cgperf.via("prlimit", "--nofile=1024:")
     with waiting(stepper, "idlers=2000", "wait", "spawn=100", "wait", "go") as task:
         with limited.start("record", "-o", "perf.data", "-p", task.pid) as recorder:
-            wait_until(lambda: len(os.listdir(f"/proc/{recorder.pid}/fd")) > 100, "the first events")
+            wait_until(lambda: len(os.listdir(f"/proc/{recorder.pid}/fd")) > 100, "some events")
             task.stdin.write("\n")
             task.stdin.flush()
             assert "Ctrl-C" in recorder.stderr.readline()
