@@ -20,7 +20,7 @@ MAY_INCLUDE = {
     "engine": "format elf container module task unwind symbol profile",
     "record": "host format elf container module task unwind symbol engine",
     "view": "format profile",
-    "agent": "record view profile",
+    "agent": "host format engine record view profile",
 }
 MAY_INCLUDE["cli"] = " ".join(MAY_INCLUDE)
 

@@ -11,6 +11,7 @@ void profile_free(struct profile *profile)
     vector_free(&profile->entries);
     vector_free(&profile->runs);
     vector_free(&profile->contentions);
+    usage_free(&profile->usage);
     interner_free(&profile->stacks);
     interner_free(&profile->texts);
     free(profile);

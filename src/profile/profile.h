@@ -7,6 +7,7 @@
 #include "base/interner.h"
 #include "profile/frame.h"
 #include "profile/labels.h"
+#include "profile/usage.h"
 
 /* Events of one name are one event, in however many recordings. Dummy events are left out. */
 struct profile_event {
@@ -100,6 +101,7 @@ struct profile {
     VECTOR(struct profile_entry) entries;
     VECTOR(struct profile_run) runs; /* labels may repeat in these two */
     VECTOR(struct profile_contention) contentions;
+    usage_series_list usage; /* of the selected cgroups, in the selected time */
     struct interner stacks;
     struct interner texts;
     uint64_t lost_task_records; /* after which some names may be missing */
