@@ -1,11 +1,13 @@
 #!/usr/bin/env bash
-# Run different work in two cgroups with their own namespaces, record it, and print the report.
+# Run different work in two cgroups with their own namespaces, record it, print the report
+# and write a flame graph.
 # Whatever this user may not do is left out, with a word on why.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 cgperf=${CGPERF:-build/cgperf}
 recording=build/demo.data
+page=build/demo.html
 scratch=$(mktemp -d)
 demo_cgroup=
 isolate=()
@@ -91,11 +93,13 @@ if ! show record -o "$recording" "${target[@]}" -- bash "$scratch/work"; then
     recording=tests/data/demo.data
 fi
 show report -i "$recording" | cat
+show flame -i "$recording" -o "$page"
 
 cat <<END
+
+Open file://$PWD/$page in a browser.
 
 More to try:
   $cgperf report -i $recording --cgroup-tree
   $cgperf script -i $recording
-  $cgperf flame -i $recording -o build/demo.html
 END

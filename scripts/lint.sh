@@ -49,10 +49,17 @@ check_layers() {
     /usr/bin/python3 scripts/check_layers.py "$@"
 }
 
+# The page's modules refer to one another, so they are always checked together.
 # shellcheck disable=SC2317
-check_javascript_types() {
-    local project
-    for project; do tsc --noEmit -p "$project" || return; done
+check_page() {
+    if [[ ! node_modules/.package-lock.json -nt package-lock.json ]]; then
+        if ! command -v npm >/dev/null; then
+            echo "Checking the flame page needs npm (on Debian: apt-get install npm)." >&2
+            return 1
+        fi
+        npm ci --ignore-scripts --no-audit --no-fund --loglevel=error >/dev/null || return
+    fi
+    node_modules/.bin/tsc -p src/view/page && node_modules/.bin/eslint src/view/page
 }
 
 if [[ $mode == format ]]; then
@@ -64,7 +71,7 @@ else
     run_on '(\.sh|^dev|^\.ci/run)$' shellcheck
     run_on '\.py$' flake8
     run_on '^(bench|packaging|scripts|src)/.*\.py$' mypy --strict --no-error-summary
-    run_on '(^|/)[jt]sconfig\.json$' check_javascript_types
+    run_on '^src/view/page/.*\.(js|ts|json)$' check_page
 fi
 
 if ((${#failed[@]} > 0)); then

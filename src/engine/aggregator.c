@@ -58,7 +58,7 @@ static struct error *begin_recording(struct consumer *consumer, struct replay *r
 {
     struct aggregator *aggregator = aggregator_of(consumer);
     aggregator->replay = replay;
-    aggregator->labels = (struct label_table){.detail = &aggregator->detail};
+    aggregator->labels.detail = &aggregator->detail;
     vector_extend_to(&aggregator->workers, replay->options.request->threads);
     return NULL;
 }
@@ -298,7 +298,7 @@ static void merge_workers(struct aggregator *aggregator)
             worker_free(TAKE(*worker));
     vector_free(&aggregator->merged_labels);
     label_table_free(&aggregator->labels);
-    aggregator->labels = (struct label_table){.detail = &aggregator->detail};
+    aggregator->labels = (struct label_table){&aggregator->detail, aggregator->labels.elapsed};
 }
 
 static void end_recording(struct consumer *consumer)

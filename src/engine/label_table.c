@@ -26,6 +26,19 @@ static uint32_t add_task(struct label_table *table, const struct task_view *view
     return cached->task = interner_add(&table->tasks, &label, sizeof(label));
 }
 
+static uint64_t start_of_step(struct label_table *table, uint64_t time)
+{
+    const struct profile_detail *detail = table->detail;
+    if (detail->max_time_steps && time > table->latest_time) {
+        table->elapsed += table->latest_time ? time - table->latest_time : 0;
+        table->latest_time = time;
+        while (table->elapsed >> table->step_doublings >=
+               detail->time_step * detail->max_time_steps)
+            table->step_doublings++;
+    }
+    return time - time % (detail->time_step << table->step_doublings);
+}
+
 uint32_t label_table_add(struct label_table *table, const struct work_item *item,
                          const struct stamp *stamp)
 {
@@ -33,7 +46,7 @@ uint32_t label_table_add(struct label_table *table, const struct work_item *item
     struct sample_label label = {
         .event = item->counted,
         .cgroup = detail->labels & LABEL_CGROUP ? item->cgroup : NULL,
-        .time = detail->time_step ? stamp->time - stamp->time % detail->time_step : 0,
+        .time = detail->time_step ? start_of_step(table, stamp->time) : 0,
         .task = add_task(table, item->task),
         .cpu = detail->labels & LABEL_CPU ? stamp->cpu : -1,
     };

@@ -19,10 +19,13 @@ struct sample_label {
     int32_t cpu;
 };
 
-/* Set the first field, and leave the rest zero. */
+/* Set the first field, and leave the rest zero but to carry on from another recording. */
 struct label_table {
     const struct profile_detail *detail;
+    uint64_t elapsed; /* from the first sample to the latest, summed over the recordings */
 
+    uint64_t latest_time;
+    unsigned step_doublings;
     struct interner tasks, samples;
     struct cached_task_label {
         uint64_t view;

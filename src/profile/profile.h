@@ -115,6 +115,8 @@ struct profile_detail {
     bool lines;
     bool offsets;
     uint64_t time_step; /* in nanoseconds; 0 for none */
+    /* If it is set, the step doubles whenever the samples so far have lasted this many steps. */
+    uint32_t max_time_steps;
 };
 
 void profile_free(struct profile *profile);

@@ -17,6 +17,7 @@ struct profile_detail flame_detail(bool inlines)
         .stacks = true,
         .inlines = inlines,
         .time_step = FLAME_FINEST_STEP,
+        .max_time_steps = FLAME_MAX_STEPS,
     };
 }
 
