@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from harness import workloads
 from harness.bench import Bench
 from harness.measure import BenchError
-from harness.workloads import WORKLOADS
 
 FREQUENCY = 4000
 SECONDS = 5
@@ -19,8 +19,7 @@ def only_ours_has_inlined_frames(ours: Path, theirs: Path) -> None:
 
 
 def run(bench: Bench) -> None:
-    program = bench.make("inlined", ["c++", "-std=c++17", "-O2", "-g", "-fno-omit-frame-pointer",
-                                     WORKLOADS / "inlined.cc", "-o", "inlined"])
+    program = workloads.inlined_program(bench)
     arguments = ["-g", "-F", str(FREQUENCY), "--", str(program), str(SECONDS * bench.scale)]
     name = f"inlined-ours-{bench.scale:g}.data"
     ours = bench.make(name, [bench.cgperf, "record", "-o", name, *arguments])

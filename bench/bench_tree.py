@@ -2,9 +2,7 @@
 
 from harness import checks, jobs, workloads
 from harness.bench import Bench
-
-FLAT = "report --stdio --no-children -g none -s cgroup,sym"
-CALL_GRAPHS = "report --stdio"
+from harness.jobs import CALL_GRAPHS, FLAT
 
 
 def run(bench: Bench) -> None:
@@ -19,3 +17,4 @@ def run(bench: Bench) -> None:
     jobs.two_threads_beside_one(bench, "tree: flat report -j2", recording, FLAT)
     jobs.two_threads_beside_one(bench, "tree: call graphs -j2", recording, CALL_GRAPHS)
     jobs.two_threads_beside_one(bench, "tree: script -j2", recording, "script")
+    jobs.floor(bench, "tree: floor", recording)

@@ -77,14 +77,14 @@ class Bench:
 
     def compare(self, job: str, ours: Command, theirs: Command, *, check: Check | None,
                 peer: str = "perf", speedup: float | None = None,
-                memory_share: float | None = None) -> None:
+                memory_share: float | None = None) -> tuple[Cost, Cost] | None:
         """Add a pair to the table. The targets are the least speed-up and the most memory."""
         say(f"running {job}")
         try:
             our, their = self.measure_pair(ours, theirs, check)
         except BenchError as error:
             self.fail(job, error)
-            return
+            return None
         for name, unit, our_value, their_value, ratio, target in (
             ("wall time, speed-up", "s", our.wall_seconds, their.wall_seconds,
              their.wall_seconds / our.wall_seconds, Target(at_least=speedup)),
@@ -96,6 +96,7 @@ class Bench:
             self.rows.append(Row(job, name, _quantity(our_value, unit),
                                  f"{peer}: {_quantity(their_value, unit)}", f"{ratio:.2f}",
                                  str(target), target.verdict(ratio)))
+        return our, their
 
     def figure(self, job: str, name: str, value: float, unit: str = "",
                target: Target = Target()) -> None:

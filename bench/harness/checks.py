@@ -44,9 +44,8 @@ def _count_lines(folder: Path) -> Counter[bytes]:
 
 def same_script(ours: Path, theirs: Path) -> None:
     """We print as many samples as perf, and nearly every line that it prints."""
+    same_sample_count(ours, theirs)
     our_lines, their_lines = _count_lines(ours), _count_lines(theirs)
-    if our_lines[b"\n"] != their_lines[b"\n"]:
-        raise BenchError("the numbers of samples differ")
     missing = their_lines - our_lines
     if missing.total() > MOST_DIFFERING_SHARE * their_lines.total():
         raise BenchError(f"{missing.total()} of perf's {their_lines.total()} lines are missing, "
@@ -61,3 +60,9 @@ def same_samples_as_samply(ours: Path, theirs: Path) -> None:
     their_total = sum(thread["samples"]["length"] for thread in threads)
     if abs(our_total - their_total) > MOST_DIFFERING_SHARE * their_total:
         raise BenchError(f"{our_total} samples, and {their_total} in samply")
+
+
+def same_sample_count(ours: Path, theirs: Path) -> None:
+    """For `script` with stacks, where the frames themselves differ by design."""
+    if _count_lines(ours)[b"\n"] != _count_lines(theirs)[b"\n"]:
+        raise BenchError("the numbers of samples differ")

@@ -29,3 +29,9 @@ def dwarf_recording(bench: Bench) -> Path:
     """Raw stacks, to be unwound when reading."""
     return bench.record_with_perf("dwarf", "--call-graph", "dwarf", "-F", 4000,
                                   "--", *interpreter_command(10 * bench.scale))
+
+
+def inlined_program(bench: Bench) -> Path:
+    """Heavily inlined C++ with its debug information. Run it as `inlined SECONDS`."""
+    return bench.make("inlined", ["c++", "-std=c++17", "-O2", "-g", "-fno-omit-frame-pointer",
+                                  WORKLOADS / "inlined.cc", "-o", "inlined"])

@@ -50,6 +50,6 @@ int main(int, char **argv)
 {
     long seed = 1;
     while (std::clock() < std::atof(argv[1]) * CLOCKS_PER_SEC)
-        seed = process_all(seed, std::make_integer_sequence<int, 8>());
+        seed = process_all(seed, std::make_integer_sequence<int, 40>());
     return seed < 0;
 }
