@@ -180,7 +180,8 @@ def test_one_thread(cgperf, stepper):
 
 def test_two_thousand_threads_and_more_that_start_meanwhile(cgperf, stepper):
     limited = cgperf.via("prlimit", "--nofile=1024:")
-    with waiting(stepper, "idlers=2000", "wait", "spawn=100", "wait", "go") as task:
+    with waiting(stepper, "idlers=2000", "thread", "wait", "spawn=100", "wait", "go") as task:
+        # The newest thread gets its events last, so those that it starts early inherit none.
         with limited.start("record", "-o", "perf.data", "-p", task.pid) as recorder:
             wait_until(lambda: len(os.listdir(f"/proc/{recorder.pid}/fd")) > 100, "some events")
             task.stdin.write("\n")
@@ -191,7 +192,7 @@ def test_two_thousand_threads_and_more_that_start_meanwhile(cgperf, stepper):
             assert recorder.wait() == 0 and "warning" not in recorder.stderr.read()
     by_thread = collections.Counter(each["tid"] for each in cgperf.samples("perf.data"))
     # The one that was being started just as its parent got its events may have missed them.
-    assert sum(count >= 8 for tid, count in by_thread.items() if tid != task.pid) >= 99
+    assert sum(count >= 8 for count in by_thread.values()) >= 99
     assert sum(by_thread.values()) < 1.5 * 100 * 20 + 500
 
 

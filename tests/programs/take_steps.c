@@ -9,6 +9,7 @@
  *     unshare         enter new cgroup and UTS namespaces
  *     copy=SECONDS    map this program's file a second time, and burn in that copy
  *     fork            go on in a child, for which the parent waits
+ *     thread          go on in a new thread
  *     wait            print a line, and wait for one
  *     idlers=N        start N threads that do nothing
  *     spawn=N         start N threads, one a millisecond; each burns 20 ms once `go` has been done
@@ -194,14 +195,23 @@ static void take_step(const char *step, const char *value)
         check(0, step);
 }
 
+static void *take_steps(void *arguments)
+{
+    for (char **next = arguments; *next;) {
+        char *value = *next++;
+        const char *step = strsep(&value, "=");
+        pthread_t thread;
+        if (!strcmp(step, "exec"))
+            check(execvp(*next, next) == 0, *next);
+        else if (!strcmp(step, "thread"))
+            check(pthread_create(&thread, NULL, take_steps, next) == 0 && pause(), step);
+        else
+            take_step(step, value);
+    }
+    exit(0);
+}
+
 int main(int argc, char **argv)
 {
-    for (int i = 1; i < argc; i++) {
-        char *value = argv[i];
-        const char *step = strsep(&value, "=");
-        if (!strcmp(step, "exec"))
-            check(execvp(argv[i + 1], argv + i + 1) == 0, argv[i + 1]);
-        take_step(step, value);
-    }
-    return 0;
+    take_steps(argv + (argc > 0));
 }
