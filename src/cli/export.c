@@ -73,25 +73,6 @@ static struct profile_detail detail_for(const struct export_settings *settings)
     return detail;
 }
 
-static struct error *choose_event(const struct profile *profile, const char *name, uint32_t *index)
-{
-    TRY(profile_find_event(profile, name, index));
-    const struct profile_event *event = &profile->events.items[*index];
-    if (!event->samples && event->unselected_samples)
-        return error_cure(error_new("no samples of %s match all of the selectors", event->name),
-                          "Nothing was written. 'cgperf report' shows what there is.");
-    if (!event->samples)
-        return error_cure(error_new("there are no samples of %s", event->name),
-                          "Nothing was written. Record for longer, or with a higher -F.");
-    if (!name && profile->events.count > 1) {
-        AUTO_FREE char *list = profile_list_events(profile);
-        log_note("exporting %s; -e chooses among %s", event->name, list);
-    }
-    if (!event->has_stacks)
-        log_warning("there are no call stacks: record with -g");
-    return NULL;
-}
-
 static void write_part(enum export_format format, const struct export_part *part,
                        struct output *output)
 {
@@ -118,7 +99,9 @@ static struct error *export_to(struct export_settings *settings, struct output *
     AUTO(profile) *profile = NULL;
     TRY(read_profile(&request, &detail, &profile));
     uint32_t event;
-    TRY(choose_event(profile, settings->event, &event));
+    TRY(profile_choose_event(profile, settings->event, &event));
+    if (!profile->events.items[event].has_stacks)
+        log_warning("there are no call stacks: record with -g");
 
     CLEANUP(vector_free) u32_vector entries = {0};
     for (uint32_t i = 0; i < profile->entries.count; i++)

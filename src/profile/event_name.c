@@ -1,5 +1,6 @@
 #include "profile/event_name.h"
 
+#include "base/log.h"
 #include "base/text.h"
 
 enum {
@@ -56,7 +57,7 @@ static uint32_t default_event(const struct profile *profile)
     return best;
 }
 
-struct error *profile_find_event(const struct profile *profile, const char *name, uint32_t *event)
+static struct error *find_event(const struct profile *profile, const char *name, uint32_t *event)
 {
     if (!profile->events.count)
         return error_new("the recording has no sampled events");
@@ -82,4 +83,26 @@ struct error *profile_find_event(const struct profile *profile, const char *name
     return error_cure(matches ? error_new("'%s' fits several events", name)
                               : error_new("there is no event '%s'", name),
                       "The events are: %s.", list);
+}
+
+struct error *profile_event_check_samples(const struct profile_event *event)
+{
+    if (event->samples)
+        return NULL;
+    if (event->unselected_samples)
+        return error_cure(error_new("no samples of %s match all of the selectors", event->name),
+                          "'cgperf report' shows what there is.");
+    return error_cure(error_new("there are no samples of %s", event->name),
+                      "Record for longer, or with a higher -F.");
+}
+
+struct error *profile_choose_event(const struct profile *profile, const char *name, uint32_t *event)
+{
+    TRY(find_event(profile, name, event));
+    TRY(profile_event_check_samples(&profile->events.items[*event]));
+    if (!name && profile->events.count > 1) {
+        AUTO_FREE char *list = profile_list_events(profile);
+        log_note("using %s; -e chooses among %s", profile->events.items[*event].name, list);
+    }
+    return NULL;
 }

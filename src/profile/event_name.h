@@ -11,10 +11,13 @@ bool event_names_share_stem(const char *left, const char *right);
 
 /*
  * The event called `name`, or else the only one with its stem. With NULL, the first that has
- * samples, on the CPU if there is one. An error lists the events.
+ * samples, on the CPU if there is one. It notes a choice among several, and fails if
+ * the event has no samples.
  */
-struct error *profile_find_event(const struct profile *profile, const char *name, uint32_t *event)
+struct error *profile_choose_event(const struct profile *profile, const char *name, uint32_t *event)
     MUST_CHECK;
+
+struct error *profile_event_check_samples(const struct profile_event *event) MUST_CHECK;
 
 /* The names of the events, for the caller to free. */
 char *profile_list_events(const struct profile *profile) NEVER_NULL;

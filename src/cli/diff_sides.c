@@ -1,0 +1,252 @@
+#include "cli/diff_sides.h"
+
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "profile/event_name.h"
+
+enum {
+    NAME_LIST_LIMIT = 4
+};
+
+static const char *const side_nouns[SIDE_COUNT] = {"base", "target"};
+
+/* Every member of a selection is a vector. */
+typedef VECTOR(void) any_vector;
+
+static bool names_selector(const char *name, const struct option_row *row)
+{
+    const char *rest = text_after_prefix(row->name, name);
+    return rest && (!*rest || text_equal(rest, "s"));
+}
+
+static struct error *parse_side(const char *text, void *field, struct arena *storage)
+{
+    struct side_options *side = field;
+    const char *equals = strchr(text, '=');
+    AUTO_FREE char *name = xstrndup(text, strcspn(text, "="));
+    CLEANUP(vector_free) text_vector known = {0};
+    for (const struct option_row *row = selector_option_rows; row->type; row++) {
+        if (equals && names_selector(name, row)) {
+            vector_push(&side->spellings, text);
+            return row->type->parse(equals + 1, (char *)&side->selection + row->offset, storage);
+        }
+        vector_push(&known, row->name);
+    }
+    AUTO_FREE char *list = text_join(&known, ", ", SIZE_MAX);
+    return error_cure(error_usage("'%s' is not SELECTOR=VALUE", text), "The selectors are %s.",
+                      list);
+}
+
+static void release_side(void *field)
+{
+    struct side_options *side = field;
+    options_release((const struct option_group[]){{.rows = selector_option_rows}, {0}},
+                    &side->selection);
+    vector_free(&side->spellings);
+}
+
+const struct option_type option_side = {.parse = parse_side, .release = release_side};
+
+/* A side's own selectors replace common ones of their kind. The result borrows from both. */
+static struct selection combine(const struct selection *common, const struct selection *own)
+{
+    struct selection combined = *common;
+    for (const struct option_row *row = selector_option_rows; row->type; row++) {
+        any_vector values;
+        memcpy(&values, (const char *)own + row->offset, sizeof(values));
+        if (values.count)
+            memcpy((char *)&combined + row->offset, &values, sizeof(values));
+    }
+    return combined;
+}
+
+static bool can_be_read_twice(const char *path)
+{
+    struct stat status;
+    return !text_equal(path, "-") && (stat(path, &status) != 0 || !S_ISFIFO(status.st_mode));
+}
+
+static struct error *choose_one_recording(struct diff_sides *sides,
+                                          const struct diff_request *request)
+{
+    if (!request->options[SIDE_BASE].spellings.count ||
+        !request->options[SIDE_TARGET].spellings.count)
+        return error_cure(error_usage("one recording needs both --base and --target"),
+                          "For two recordings, use: cgperf diff OLD NEW");
+    text_vector *paths = &sides->paths[SIDE_BASE];
+    vector_for_each(path, &request->read->paths)
+        vector_push(paths, *path);
+    if (!paths->count)
+        vector_push(paths, request->operands[0] ?: "perf.data");
+    vector_for_each(path, paths) {
+        if (!can_be_read_twice(*path))
+            return error_cure(error_usage("two selections cannot be read from one pipe"),
+                              "Save the recording to a file first.");
+        vector_push(&sides->paths[SIDE_TARGET], *path);
+    }
+    return NULL;
+}
+
+static struct error *choose_paths(struct diff_sides *sides, const struct diff_request *request)
+{
+    char **operands = request->operands;
+    size_t count = 0;
+    while (operands[count])
+        count++;
+    if (count > 2 || (count && request->read->paths.count))
+        return error_usage("give either OLD and NEW, or -i with --base and --target");
+    bool has_selections = request->options[SIDE_BASE].spellings.count ||
+                          request->options[SIDE_TARGET].spellings.count;
+    if (count < 2 && (has_selections || request->read->paths.count))
+        return choose_one_recording(sides, request);
+    vector_push(&sides->paths[SIDE_BASE], count == 2 ? operands[0] : "perf.data.old");
+    vector_push(&sides->paths[SIDE_TARGET], count ? operands[count - 1] : "perf.data");
+    return NULL;
+}
+
+static bool read_the_same_files(const struct diff_sides *sides)
+{
+    return text_equal(sides->paths[SIDE_BASE].items[0], sides->paths[SIDE_TARGET].items[0]);
+}
+
+/* The time that `ranges` cover between the input's first selected sample and its last. */
+static double covered_time(const struct profile_input *input, const time_ranges *ranges)
+{
+    double span = (double)(input->last_time - input->first_time);
+    if (ranges->count < 2)
+        return span;
+    bool relative = ranges->items[0].relative;
+    uint64_t start = UINT64_MAX;
+    uint64_t end = 0;
+    double covered = 0;
+    vector_for_each(range, ranges) {
+        uint64_t from = relative ? range->from : MAX(range->from, input->first_time);
+        uint64_t to = relative ? range->to : MIN(range->to, input->last_time);
+        if (from >= to)
+            continue;
+        start = MIN(start, from);
+        end = MAX(end, to);
+        covered += (double)(to - from);
+    }
+    return start < end ? span * MIN(covered / (double)(end - start), 1.0) : 0;
+}
+
+/* `twin`, unless NULL, was watched for the same time: it counts even where this side was idle. */
+static double watched_seconds(const struct profile *profile, const struct profile *twin,
+                              const time_ranges *ranges)
+{
+    double time = 0;
+    for (size_t i = 0; i < profile->inputs.count; i++) {
+        struct profile_input input = profile->inputs.items[i];
+        const struct profile_input *other =
+            twin && i < twin->inputs.count ? &twin->inputs.items[i] : NULL;
+        if (other && other->last_time) {
+            input.first_time =
+                input.last_time ? MIN(input.first_time, other->first_time) : other->first_time;
+            input.last_time = MAX(input.last_time, other->last_time);
+        }
+        time += covered_time(&input, ranges);
+    }
+    return time / (double)NS_PER_SECOND;
+}
+
+static void measure_sides(struct diff_sides *sides, const struct diff_request *request)
+{
+    bool side_by_side = read_the_same_files(sides) &&
+                        !request->options[SIDE_BASE].selection.times.count &&
+                        !request->options[SIDE_TARGET].selection.times.count;
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        struct selection selection =
+            combine(&request->read->selection, &request->options[side].selection);
+        const struct profile *twin = side_by_side ? sides->profiles[!side] : NULL;
+        sides->of[side].seconds = watched_seconds(sides->profiles[side], twin, &selection.times);
+    }
+}
+
+static char *name_side(const struct diff_sides *sides, const text_vector *spellings, enum side side)
+{
+    AUTO_FREE char *files = text_join(&sides->paths[side], ", ", NAME_LIST_LIMIT);
+    AUTO_FREE char *selectors = text_join(spellings, " ", NAME_LIST_LIMIT);
+    if (!spellings->count)
+        return TAKE(files);
+    return read_the_same_files(sides) ? TAKE(selectors) : xasprintf("%s %s", files, selectors);
+}
+
+static struct error *read_side(struct diff_sides *sides, const struct diff_request *request,
+                               enum side side)
+{
+    struct read_options options = *request->read;
+    options.paths = sides->paths[side];
+    options.selection = combine(&options.selection, &request->options[side].selection);
+    struct read_request read;
+    TRY(read_options_request(&options, &read));
+    TRY(read_profile(&read, &request->detail, &sides->profiles[side]));
+    sides->threads = read.threads;
+    sides->names[side] = name_side(sides, &request->options[side].spellings, side);
+    sides->of[side] = (struct comparison_side){sides->profiles[side], .name = sides->names[side]};
+    return NULL;
+}
+
+/* The closest to `wanted` among the events that count the same thing. */
+static struct error *find_counterpart(struct comparison_side *side,
+                                      const struct profile_event *wanted)
+{
+    int best = 0;
+    for (uint32_t i = 0; i < side->profile->events.count; i++) {
+        const struct profile_event *event = &side->profile->events.items[i];
+        int closeness = text_equal(event->name, wanted->name) +
+                        event_names_share_stem(event->name, wanted->name) +
+                        (event->is_clock && wanted->is_clock);
+        if (closeness > best) {
+            best = closeness;
+            side->event = i;
+        }
+    }
+    if (best)
+        return NULL;
+    AUTO_FREE char *list = profile_list_events(side->profile);
+    return error_cure(error_new("the target has no event to compare with %s", wanted->name),
+                      "It has: %s. Choose one that both have with -e, or record both alike.", list);
+}
+
+static bool has_modifier(const char *name, char modifier)
+{
+    return strchr(name + event_name_stem_size(name), modifier) &&
+           !strchr(name + event_name_stem_size(name), '=');
+}
+
+static struct error *choose_events(struct diff_sides *sides, const char *name)
+{
+    struct comparison_side *base = &sides->of[SIDE_BASE];
+    struct comparison_side *target = &sides->of[SIDE_TARGET];
+    TRY(error_context(profile_choose_event(base->profile, name, &base->event), "the base"));
+    const struct profile_event *event = comparison_side_event(base);
+    TRY(find_counterpart(target, event));
+    const struct profile_event *other = comparison_side_event(target);
+    TRY(error_context(profile_event_check_samples(other), "the target"));
+    if (has_modifier(event->name, 'u') != has_modifier(other->name, 'u') ||
+        has_modifier(event->name, 'k') != has_modifier(other->name, 'k'))
+        log_warning("%s and %s do not sample the same code", event->name, other->name);
+    return NULL;
+}
+
+struct error *diff_sides_read(struct diff_sides *sides, const struct diff_request *request)
+{
+    TRY(choose_paths(sides, request));
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        TRY(error_context(read_side(sides, request, side), "the %s", side_nouns[side]));
+    measure_sides(sides, request);
+    return choose_events(sides, request->event);
+}
+
+void diff_sides_free(struct diff_sides *sides)
+{
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        vector_free(&sides->paths[side]);
+        cleanup_profile(&sides->profiles[side]);
+        free(sides->names[side]);
+    }
+}

@@ -1,0 +1,185 @@
+#include "profile/comparison.h"
+
+#include <math.h>
+
+#include "base/buffer.h"
+#include "base/text.h"
+#include "profile/comparison_noise.h"
+
+enum {
+    WELL_SAMPLED = 50 /* samples on both sides together */
+};
+
+static uint32_t find_row(struct comparison *comparison, struct interner *keys,
+                         const struct profile *profile, const struct profile_function *function)
+{
+    const struct profile_dso *dso = &profile->dsos.items[function->dso];
+    /* The name of a JIT's map has a pid in it. */
+    const char *file = dso->kind == CODE_JIT ? "[jit]" : dso->name;
+    CLEANUP(buffer_free) struct buffer key = {0};
+    buffer_put(&key, file, strlen(file) + 1);
+    buffer_put_text(&key, function->name ?: "");
+    uint32_t id = interner_add(keys, key.data, key.size);
+    if (id == comparison->rows.count)
+        vector_push(&comparison->rows, (struct comparison_row){function->name, file});
+    return id;
+}
+
+static void add_side(struct comparison *comparison, struct interner *keys, enum side side)
+{
+    const struct profile *profile = comparison->sides[side].profile;
+    AUTO_FREE struct weight *by_function = xcalloc(profile->functions.count, sizeof(struct weight));
+    vector_for_each(entry, &profile->entries) {
+        if (profile->labels.items[entry->labels].event != comparison->sides[side].event)
+            continue;
+        uint32_t leaf = profile_stack_of(profile, entry).locations[0];
+        weight_add(&by_function[profile->locations.items[leaf].function], weight_of_entry(entry));
+    }
+    for (size_t i = 0; i < profile->functions.count; i++) {
+        if (!by_function[i].samples)
+            continue;
+        uint32_t row = find_row(comparison, keys, profile, &profile->functions.items[i]);
+        weight_add(&comparison->rows.items[row].self[side], by_function[i]);
+    }
+}
+
+static struct weight total_of(const struct comparison *comparison, enum side side)
+{
+    return weight_of_event(comparison_side_event(&comparison->sides[side]));
+}
+
+/* The target's period for each unit of the base's, had nothing changed. */
+static double expected_growth(const struct comparison *comparison, enum comparison_basis basis)
+{
+    const struct comparison_side *sides = comparison->sides;
+    if (basis == BASIS_RATE)
+        return sides[SIDE_TARGET].seconds / sides[SIDE_BASE].seconds;
+    if (basis == BASIS_TOTAL)
+        return 1;
+    return fmax((double)total_of(comparison, SIDE_TARGET).period, 1) /
+           fmax((double)total_of(comparison, SIDE_BASE).period, 1);
+}
+
+static double mean_period(struct weight weight)
+{
+    return weight.samples ? (double)weight.period / (double)weight.samples : 0;
+}
+
+/* How much period is worth one sample's evidence. Where periods vary, the larger guess is safer. */
+static struct count_pair evidence_units(const struct comparison *comparison,
+                                        const struct comparison_row *row)
+{
+    double units[SIDE_COUNT];
+    for (enum side side = 0; side < SIDE_COUNT; side++)
+        units[side] =
+            fmax(fmax(mean_period(total_of(comparison, side)), mean_period(row->self[side])), 1);
+    /* Waits vary in length as well as in number, which doubles the variance. */
+    if (comparison_side_event(&comparison->sides[SIDE_BASE])->is_off_cpu)
+        units[SIDE_BASE] = units[SIDE_TARGET] = 2 * fmax(units[SIDE_BASE], units[SIDE_TARGET]);
+    return (struct count_pair){units[SIDE_BASE], units[SIDE_TARGET]};
+}
+
+static double p_value_of(const struct comparison *comparison, const struct comparison_row *row,
+                         enum comparison_basis basis)
+{
+    struct count_pair units = evidence_units(comparison, row);
+    struct count_pair counts = {(double)row->self[SIDE_BASE].period / units.base,
+                                (double)row->self[SIDE_TARGET].period / units.target};
+    double alone;
+    if (basis == BASIS_SHARE) {
+        struct count_pair others = {
+            (double)total_of(comparison, SIDE_BASE).period / units.base - counts.base,
+            (double)total_of(comparison, SIDE_TARGET).period / units.target - counts.target,
+        };
+        alone = noise_of_shares(counts, others, COMPARISON_TOLERANCE);
+    } else {
+        double ratio = expected_growth(comparison, basis) * units.base / units.target;
+        alone = noise_of_rates(counts, ratio, COMPARISON_TOLERANCE);
+    }
+    /* Bonferroni: among thousands of functions, some are bound to look unusual. */
+    return fmin(alone * (double)comparison->rows.count, 1);
+}
+
+struct fit {
+    size_t changed;
+    size_t steady; /* unchanged, with enough samples to tell */
+};
+
+static struct fit apply_basis(struct comparison *comparison, enum comparison_basis basis)
+{
+    struct fit fit = {0};
+    double growth = expected_growth(comparison, basis);
+    vector_for_each(row, &comparison->rows) {
+        row->expected = growth * (double)row->self[SIDE_BASE].period;
+        row->p_value = p_value_of(comparison, row, basis);
+        if (comparison_row_is_significant(row))
+            fit.changed++;
+        else if (row->self[SIDE_BASE].samples + row->self[SIDE_TARGET].samples >= WELL_SAMPLED)
+            fit.steady++;
+    }
+    comparison->basis = basis;
+    comparison->significant_count = fit.changed;
+    return fit;
+}
+
+/* A recording does not say how much work was done, so take the basis that needs fewest changes. */
+static enum comparison_basis choose_basis(struct comparison *comparison)
+{
+    enum comparison_basis basis = BASIS_TOTAL;
+    struct fit best = apply_basis(comparison, BASIS_TOTAL);
+    if (comparison->sides[SIDE_BASE].seconds > 0 && comparison->sides[SIDE_TARGET].seconds > 0) {
+        struct fit rates = apply_basis(comparison, BASIS_RATE);
+        /* One function may have the same total by chance; half of them do not. */
+        bool same_work = best.steady >= best.changed && best.changed <= rates.changed &&
+                         rates.changed > 0 && expected_growth(comparison, BASIS_RATE) != 1;
+        if (!same_work) {
+            basis = BASIS_RATE;
+            best = rates;
+        }
+    }
+    /* That one side was busier is itself a change. */
+    return apply_basis(comparison, BASIS_SHARE).changed + 1 < best.changed ? BASIS_SHARE : basis;
+}
+
+/* A fall counts half: on a full CPU, one function's rise is the fall of all the others. */
+static double importance(const struct comparison_row *row)
+{
+    double change = (double)row->self[SIDE_TARGET].period - row->expected;
+    return change < 0 ? -change / 2 : change;
+}
+
+static int compare_rows(const void *left_row, const void *right_row)
+{
+    const struct comparison_row *left = left_row;
+    const struct comparison_row *right = right_row;
+    return COMPARE(comparison_row_is_significant(right), comparison_row_is_significant(left))
+               ?: COMPARE(importance(right), importance(left))
+               ?: text_compare(left->function, right->function)
+               ?: text_compare(left->file, right->file);
+}
+
+void comparison_build(struct comparison *comparison, const struct comparison_side sides[SIDE_COUNT])
+{
+    *comparison = (struct comparison){.sides = {sides[SIDE_BASE], sides[SIDE_TARGET]}};
+    CLEANUP(interner_free) struct interner keys = {0};
+    add_side(comparison, &keys, SIDE_BASE);
+    add_side(comparison, &keys, SIDE_TARGET);
+    apply_basis(comparison, choose_basis(comparison));
+    vector_sort(&comparison->rows, compare_rows);
+}
+
+void comparison_free(struct comparison *comparison)
+{
+    vector_free(&comparison->rows);
+}
+
+bool comparison_is_mostly_unmatched(const struct comparison *comparison)
+{
+    struct weight matched[SIDE_COUNT] = {0};
+    vector_for_each(row, &comparison->rows)
+        if (row->self[SIDE_BASE].samples && row->self[SIDE_TARGET].samples)
+            for (enum side side = 0; side < SIDE_COUNT; side++)
+                weight_add(&matched[side], row->self[side]);
+    return matched[SIDE_BASE].period < total_of(comparison, SIDE_BASE).period / 2 &&
+           matched[SIDE_TARGET].period < total_of(comparison, SIDE_TARGET).period / 2;
+}
