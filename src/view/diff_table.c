@@ -66,24 +66,38 @@ static void print_sides(const struct comparison *comparison, struct output *outp
     table_print(&table, output);
 }
 
-static void put_verdict(const struct comparison *comparison, struct buffer *out)
+static double busyness(const struct comparison *comparison, enum side index)
 {
-    size_t count = comparison->significant_count;
-    if (count)
-        buffer_printf(out, "\n%zu of %zu functions changed. ", count, comparison->rows.count);
-    else
-        buffer_put_text(out, "\nNo significant change. ");
-    buffer_printf(out, "A change marked ~ is within sampling noise, or close to %.0f%% or less.\n",
-                  100 * COMPARISON_TOLERANCE);
+    const struct comparison_side *sides = comparison->sides;
+    bool timed = sides[SIDE_BASE].seconds > 0 && sides[SIDE_TARGET].seconds > 0;
+    return (double)comparison_side_event(&sides[index])->period / (timed ? sides[index].seconds : 1);
+}
 
+static void put_basis(const struct comparison *comparison, struct buffer *out)
+{
     if (comparison->basis == BASIS_RATE)
-        buffer_printf(out, "Changes are in \"%s\", which allows for the durations.\n\n",
+        buffer_printf(out, "Comparing \"%s\", which allows for the durations.\n",
                       rate_title(comparison->sides));
     else if (comparison->basis == BASIS_TOTAL)
-        buffer_printf(out, "Changes are in \"%s\": both sides seem to have done the same work.\n\n",
+        buffer_printf(out, "Comparing \"%s\": both sides seem to have done the same work.\n",
                       amount_title(comparison->sides));
     else
-        buffer_put_text(out, "Changes are in \"Share\": one side was busier throughout.\n\n");
+        buffer_printf(out, "Comparing \"Share\": the target was %.2f times as busy throughout.\n",
+                      busyness(comparison, SIDE_TARGET) / busyness(comparison, SIDE_BASE));
+}
+
+static void put_verdict(const struct comparison *comparison, struct buffer *out)
+{
+    buffer_put_char(out, '\n');
+    put_basis(comparison, out);
+    size_t count = comparison->significant_count;
+    if (count)
+        buffer_printf(out, "%zu of %zu functions changed.", count, comparison->rows.count);
+    else
+        buffer_printf(out, "No significant change%s.",
+                      comparison->basis == BASIS_SHARE ? " in shares" : "");
+    buffer_printf(out, " ~ marks a change within sampling noise plus %.0f%%.\n\n",
+                  100 * COMPARISON_TOLERANCE);
 }
 
 static void add_change(struct table *table, const struct comparison_row *row)

@@ -35,13 +35,3 @@ struct export_part export_part_of(const struct profile *profile, uint32_t event)
     }
     return part;
 }
-
-const char *export_group_name(enum flame_grouping by, const struct labels *labels)
-{
-    if (by == FLAME_BY_CGROUP)
-        return labels->cgroup ?: "[no cgroup]";
-    if (by == FLAME_BY_POD && labels->pod)
-        return labels->pod;
-    const char *owner = labels->container ?: labels->cgroup;
-    return owner && by != FLAME_BY_COMM ? owner : labels->comm ?: "[unknown]";
-}

@@ -41,9 +41,6 @@ struct profile_detail export_detail(bool inlines);
 /* A part with the profile's times, no root frame, and no entries yet. */
 struct export_part export_part_of(const struct profile *profile, uint32_t event);
 
-/* The frame that `by` puts at the root. */
-const char *export_group_name(enum flame_grouping by, const struct labels *labels);
-
 /* Lines of `group;comm;root;..;leaf COUNT`, in order of first appearance. */
 void folded_write(const struct export_part *part, struct output *output);
 

@@ -5,6 +5,7 @@
 #include "base/escape.h"
 #include "base/text.h"
 #include "profile/event_name.h"
+#include "view/flame_frames.h"
 #include "view/protobuf.h"
 
 enum {
@@ -155,7 +156,7 @@ void export_tables_add_stack(struct export_tables *tables, const struct profile_
     if (stack_end_is_truncated(labels->stack_end))
         vector_push(locations, add_marker(tables, EXPORT_TRUNCATED_FRAME));
     if (tables->part->by != FLAME_BY_NONE)
-        vector_push(locations, add_marker(tables, export_group_name(tables->part->by, labels)));
+        vector_push(locations, add_marker(tables, flame_group_name(tables->part->by, labels)));
 }
 
 /* Receivers want an identifier. */

@@ -1,5 +1,6 @@
 #include "base/escape.h"
 #include "view/export.h"
+#include "view/flame_frames.h"
 
 /* A word is copied in blocks of this size, whatever follows it. */
 enum {
@@ -62,7 +63,7 @@ static struct label_words spell_labels(struct folder *folder, const struct label
     struct label_words words;
     size_t start = folder->text.size;
     if (part->by != FLAME_BY_NONE && part->by != FLAME_BY_COMM)
-        put_frame(folder, export_group_name(part->by, labels));
+        put_frame(folder, flame_group_name(part->by, labels));
     put_frame(folder, labels->comm);
     if (stack_end_is_truncated(labels->stack_end))
         put_frame(folder, EXPORT_TRUNCATED_FRAME);
