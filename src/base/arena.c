@@ -3,8 +3,7 @@
 #include <string.h>
 
 enum {
-    SMALLEST_BLOCK = 512,
-    LARGEST_BLOCK = 1 << 20,
+    SMALLEST_BLOCK = 512
 };
 
 struct arena_block {
@@ -14,8 +13,9 @@ struct arena_block {
 
 static void arena_add_block(struct arena *arena, size_t wanted)
 {
-    size_t size = MAX(wanted, MIN(arena->size + SMALLEST_BLOCK, (size_t)LARGEST_BLOCK));
-    struct arena_block *block = xmalloc(sizeof(*block) + size);
+    size_t usual = MIN(arena->size + SMALLEST_BLOCK, HUGE_PAGE_SIZE - sizeof(struct arena_block));
+    size_t size = MAX(wanted, usual);
+    struct arena_block *block = xmalloc_dense(sizeof(*block) + size);
     block->previous = arena->blocks;
     arena->blocks = block;
     arena->next = block->bytes;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 static void *or_exit(void *allocation)
@@ -16,6 +17,16 @@ static void *or_exit(void *allocation)
 void *xmalloc(size_t size)
 {
     return or_exit(malloc(size ? size : 1));
+}
+
+void *xmalloc_dense(size_t size)
+{
+    if (size < HUGE_PAGE_SIZE)
+        return xmalloc(size);
+    size = align_up(size, HUGE_PAGE_SIZE);
+    void *allocation = or_exit(aligned_alloc(HUGE_PAGE_SIZE, size));
+    madvise(allocation, size, MADV_HUGEPAGE);
+    return allocation;
 }
 
 void *xcalloc(size_t count, size_t size)

@@ -20,6 +20,13 @@ char *xstrndup(const char *text, size_t max_length) NEVER_NULL;
 char *xasprintf(const char *format, ...) NEVER_NULL PRINTF_LIKE(1, 2);
 char *xvasprintf(const char *format, va_list arguments) NEVER_NULL PRINTF_LIKE(1, 0);
 
+enum {
+    HUGE_PAGE_SIZE = 2 << 20
+};
+
+/* On huge pages if it is that large: for memory that will be filled, and then probed at random. */
+void *xmalloc_dense(size_t size) NEVER_NULL;
+
 /* One zeroed object. */
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))
 

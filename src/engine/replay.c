@@ -37,6 +37,16 @@ static void preview_record(void *context, const struct record *record)
         session_apply_extension(replay->session, &extension);
 }
 
+static void preview_recording(struct replay *replay)
+{
+    struct reader *reader = replay->options.reader;
+    if (replay->previewed || !reader || !reader_can_look_ahead(reader))
+        return;
+    replay_catch_up(replay);
+    reader_look_ahead(reader, preview_record, replay);
+    replay->previewed = true;
+}
+
 static void open_session(struct replay *replay, bool ours)
 {
     const struct replay_options *options = &replay->options;
@@ -44,11 +54,8 @@ static void open_session(struct replay *replay, bool ours)
         return;
     replay->session =
         session_new(options->events, options->features, options->request->symbols, ours);
-    if (options->reader && reader_can_look_ahead(options->reader) &&
-        (ours || options->features->build_ids.count)) {
-        reader_look_ahead(options->reader, preview_record, replay);
-        replay->previewed = true;
-    }
+    if (ours)
+        preview_recording(replay);
 }
 
 static bool open_pipeline(struct replay *replay)
@@ -261,6 +268,8 @@ static void deliver_record(void *context, const struct record *record, const str
     if (changes_known_cgroup(replay, record))
         replay_catch_up(replay);
     session_apply(replay->session, record, time);
+    if (module_table_needs_foresight(replay->session->modules))
+        preview_recording(replay);
     replay->damaged += !losses_note(&replay->losses, replay->options.events, event, record);
     replay->has_namespaces |= record->type == PERF_RECORD_NAMESPACES;
     if (record->type < 32 && replay->options.consumer->record_types >> record->type & 1)

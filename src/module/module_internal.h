@@ -29,6 +29,7 @@ struct module_table {
     struct id_map descriptions;
     struct hash_set listed_paths;
     _Atomic(struct listed_path *) listed_kernel;
+    bool relies_on_listed_path;
 
     /* Those of the first mapping that has one. perf starts with its own tasks, or with pid 1. */
     struct namespace_id host_namespace;

@@ -1,5 +1,8 @@
 #include "module/module_table.h"
 
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
 #include <sys/utsname.h>
 
 #include "base/text.h"
@@ -206,6 +209,18 @@ static bool module_matches(const void *item, const void *wanted)
             !strcmp(left->path, right->path));
 }
 
+static bool is_still_at_its_path(const struct module_facts *facts)
+{
+    struct stat status;
+    return stat(facts->path, &status) == 0 && status.st_ino == facts->inode &&
+           status.st_dev == makedev(facts->major, facts->minor);
+}
+
+bool module_table_needs_foresight(const struct module_table *table)
+{
+    return table->relies_on_listed_path;
+}
+
 static struct module_state *add_module(struct module_table *table, const struct module_key *key,
                                        uint64_t hash)
 {
@@ -226,6 +241,8 @@ static struct module_state *add_module(struct module_table *table, const struct 
     state->known_since = facts->time ? facts->time : table->first_time;
     hash_set_add(&table->modules, hash, state);
     module_table_foresee(table, facts);
+    if (listed && facts->inode && !table->relies_on_listed_path)
+        table->relies_on_listed_path = table->options.symfs || !is_still_at_its_path(facts);
     return state;
 }
 

@@ -24,8 +24,10 @@ void module_table_add_build_id(struct module_table *table, const char *path,
 
 /*
  * Tells of a file mapping before its turn. An entry of the build-id table is not believed for a
- * path that several files had, so a reader that can look ahead gives all of them first.
+ * path that several files had, so a reader that can look ahead gives all of them as soon as a
+ * module may depend on such an entry, and before that module is used.
  */
+bool module_table_needs_foresight(const struct module_table *table);
 void module_table_foresee(struct module_table *table, const struct module_facts *facts);
 
 /* Which file one mmap record is of, as the recorder found. */

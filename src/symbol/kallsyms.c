@@ -165,10 +165,12 @@ static void sort_symbols(struct kallsyms *symbols)
 
 struct error *kallsyms_load(const char *path, struct kallsyms **symbols)
 {
+    char block[1 << 16]; /* for /proc, stdio would ask for 1 KB at a time */
     CLEANUP(close_stream) FILE *stream = fopen(path, "re");
     if (!stream)
         return error_errno(errno, "cannot read the kernel's symbols from %s", path);
 
+    setvbuf(stream, block, _IOFBF, sizeof(block));
     struct kallsyms *loaded = NEW(struct kallsyms);
     keep_text(loaded, "");
     struct error *error = read_symbols(loaded, stream);

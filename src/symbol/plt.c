@@ -18,15 +18,18 @@ struct stub_code {
     uint64_t slot;
 };
 
-static const struct elf_section_header *find_stub_section(const struct elf_file *file,
-                                                          uint64_t address)
+static const struct elf_section_header *find_stub_section(struct plt *plt, uint64_t address)
 {
     static const char *const names[] = {".plt", ".plt.sec", ".plt.got", ".plt.bnd", ".iplt"};
-    for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-        const struct elf_section_header *section = elf_file_find_section(file, names[i]);
-        if (section && address - section->address < section->size)
-            return section;
+    for (size_t i = 0; !plt->sections_found && i < ARRAY_SIZE(names); i++) {
+        const struct elf_section_header *section = elf_file_find_section(plt->file, names[i]);
+        if (section)
+            vector_push(&plt->sections, section);
     }
+    plt->sections_found = true;
+    vector_for_each(section, &plt->sections)
+        if (address - (*section)->address < (*section)->size)
+            return *section;
     return NULL;
 }
 
@@ -129,9 +132,10 @@ static bool find_arm64_stub(const struct elf_file *file, uint64_t address, struc
     return false;
 }
 
-static bool find_stub_code(const struct elf_file *file, uint64_t address, struct stub_code *stub)
+static bool find_stub_code(struct plt *plt, uint64_t address, struct stub_code *stub)
 {
-    const struct elf_section_header *section = find_stub_section(file, address);
+    const struct elf_file *file = plt->file;
+    const struct elf_section_header *section = find_stub_section(plt, address);
     unsigned machine = elf_file_machine(file);
     if (section && (machine == EM_X86_64 || machine == EM_386))
         return find_x86_stub(file, section, address, stub);
@@ -204,7 +208,7 @@ bool plt_find_stub(struct plt *plt, uint64_t address, struct symbol_table *symbo
                    struct interner *texts, struct function *stub)
 {
     struct stub_code code;
-    if (!find_stub_code(plt->file, address, &code))
+    if (!find_stub_code(plt, address, &code))
         return false;
     CLEANUP(buffer_free) struct buffer name = {0};
     const struct relocation *slot = find_slot(plt, code.slot);
@@ -217,5 +221,6 @@ bool plt_find_stub(struct plt *plt, uint64_t address, struct symbol_table *symbo
 
 void plt_free(struct plt *plt)
 {
+    vector_free(&plt->sections);
     vector_free(&plt->slots);
 }

@@ -11,6 +11,8 @@
 /* Set `file`, which outlives it, and leave the rest zeroed. */
 struct plt {
     struct elf_file *file;
+    bool sections_found;
+    VECTOR(const struct elf_section_header *) sections;
     bool slots_read;
     VECTOR(struct relocation) slots;
 };
