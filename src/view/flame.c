@@ -4,6 +4,7 @@
 #include "view/caveats.h"
 #include "view/flame_encoding.h"
 #include "view/flame_page.h"
+#include "view/flame_usage.h"
 
 enum {
     CAVEAT_LIST_LIMIT = 10,
@@ -97,7 +98,9 @@ static void put_facts(struct buffer *out, const struct flame_side *sides, size_t
     }
     buffer_put_text(out, "],\"timeline\":");
     flame_timeline_put_json(out, timeline, sides->profile);
-    buffer_put_text(out, ",\"usage\":[]}");
+    buffer_put_text(out, ",\"usage\":");
+    flame_usage_put_json(out, sides->profile, by, timeline);
+    buffer_put_char(out, '}');
 }
 
 static void write_page(const struct flame_side *sides, size_t side_count,

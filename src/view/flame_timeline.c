@@ -7,6 +7,9 @@ enum {
     SAMPLES_FOR_A_STEADY_STEP = 6,
 };
 
+/* In 2001. No clock that starts at boot gets this far. */
+#define EARLIEST_WALL_CLOCK_TIME (NS_PER_SECOND * 1000000000)
+
 struct extent {
     uint64_t recorded; /* the sum of the recordings' lengths */
     uint64_t earliest; /* on the wall clock */
@@ -34,7 +37,7 @@ static struct extent measure_inputs(const struct profile *profile)
         uint64_t first = input->first_time + input->wall_clock_offset;
         uint64_t last = input->last_time + input->wall_clock_offset;
         extent.recorded = add_or_saturate(extent.recorded, last - first);
-        extent.on_wall_clock &= input->wall_clock_offset && first <= last;
+        extent.on_wall_clock &= first >= EARLIEST_WALL_CLOCK_TIME && first <= last;
         if (first < extent.earliest) {
             extent.earliest = first;
             extent.reference_offset = input->wall_clock_offset;

@@ -109,7 +109,7 @@ export function pathTo(branch) {
 export function layOut(zoomed, side, width, narrowest) {
   /** @type {Box[][]} */
   const rows = [];
-  /** @type {Box[]} */
+  /** @type {Sliver[]} */
   const slivers = [];
   for (let /** @type {Branch | null} */ branch = zoomed; branch; branch = branch.parent) {
     rows[branch.depth] = [{ branch, left: 0, width }];
@@ -117,15 +117,16 @@ export function layOut(zoomed, side, width, narrowest) {
   const scale = width / zoomed.amounts[side].value;
   for (let depth = zoomed.depth; rows[depth]; depth++) {
     for (const box of rows[depth]) {
-      let left = box.left;
-      /** @type {Box | undefined} */
-      let sliver;
-      for (const branch of box.branch.children()) {
+      let { left } = box;
+      const children = box.branch.children().map((branch) => {
         const child = { branch, left, width: branch.amounts[side].value * scale };
         left += child.width;
-        if (child.width >= narrowest) (rows[depth + 1] ??= []).push(child);
-        else if (sliver) sliver.width += child.width;
-        else slivers.push((sliver = child));
+        return child;
+      });
+      const narrow = children.filter((child) => child.width < narrowest);
+      if (narrow.length) slivers.push({ ...narrow[0], width: left - narrow[0].left, count: narrow.length });
+      if (narrow.length < children.length) {
+        (rows[depth + 1] ??= []).push(...children.slice(0, children.length - narrow.length));
       }
     }
   }

@@ -80,12 +80,12 @@ export function showFilters({ timeline, frames }, { group, range, zoom, view }, 
  */
 export function showLegend(profile, dark) {
   /** @type {(before: number, after: number) => string} */
-  const change = (...sides) => changeColour(sides.map((value) => ({ value, samples: 1e6 })), dark);
+  const change = (...sides) => changeColour(sides.map((value) => ({ value, samples: 1e6 })), dark).fill;
   const present = new Set(profile.frames.map(({ kind }) => kind));
   const items = isComparison(profile)
     ? [[change(1, 2), "more"], [change(2, 1), "less"], [change(1, 1), "within sampling noise"]]
     : LEGEND_KINDS.filter((kind) => present.has(kind))
-      .map((kind) => [frameColour({ kind, name: "" }, dark), KIND_STYLES[kind].label]);
+      .map((kind) => [frameColour({ kind, name: "" }, dark).fill, KIND_STYLES[kind].label]);
   if (profile.usage.length) items.push(["var(--throttled)", "quota and throttling"]);
   byId("legend").replaceChildren(...items.map(([colour, label]) => element("span", "", swatch(colour), label)));
 }

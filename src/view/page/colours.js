@@ -7,12 +7,12 @@ export const KIND_STYLES = {
   group: { label: "group", hue: 270, chroma: 0.05 },
   state: { label: "waiting state", hue: 265, chroma: 0.04 },
   command: { label: "command", hue: 265, chroma: 0.025 },
-  native: { label: "native", hue: 62, chroma: 0.11 },
-  kernel: { label: "kernel", hue: 240, chroma: 0.085 },
-  jit: { label: "JIT", hue: 152, chroma: 0.105 },
+  native: { label: "native", hue: 68, chroma: 0.1 },
+  kernel: { label: "kernel", hue: 235, chroma: 0.075 },
+  jit: { label: "JIT", hue: 155, chroma: 0.095 },
   inlined: { label: "inlined", hue: 300, chroma: 0.075 },
   unknown: { label: "unknown", hue: 80, chroma: 0.008 },
-  truncated: { label: "truncated", hue: 20, chroma: 0.13 },
+  truncated: { label: "truncated", hue: 15, chroma: 0.115 },
   pruned: { label: "pruned", hue: 265, chroma: 0.008 },
 };
 
@@ -23,9 +23,9 @@ const STATE_STYLES = {
   runnable: { hue: 50, chroma: 0.14 },
 };
 
+const CODE_KINDS = ["native", "kernel", "jit", "inlined"];
 const HUE_OF_MORE = 25;
 const HUE_OF_LESS = 250;
-const HUE_OF_MATCHES = 335;
 
 /**
  * From -1 to 1.
@@ -38,13 +38,13 @@ function shadeOf(name) {
 }
 
 /**
- * @param {boolean} dark
- * @param {number} strength 0 is as far from the text's colour as a box gets; 1 is the nearest
+ * @param {number} lightness
  * @param {number} chroma
  * @param {number} hue
+ * @returns {Colour}
  */
-function tint(dark, strength, chroma, hue) {
-  return `oklch(${dark ? 0.33 + 0.22 * strength : 0.94 - 0.2 * strength} ${chroma} ${hue})`;
+function oklch(lightness, chroma, hue) {
+  return { fill: `oklch(${lightness} ${chroma} ${hue})`, needsDarkInk: lightness > 0.6 };
 }
 
 /**
@@ -52,11 +52,12 @@ function tint(dark, strength, chroma, hue) {
  * @param {boolean} dark
  */
 export function frameColour({ kind, name }, dark) {
-  const { hue, chroma } = (kind === "state" && STATE_STYLES[name]) || KIND_STYLES[kind];
-  const isCode = ["native", "kernel", "jit", "inlined"].includes(kind);
-  const shade = isCode ? shadeOf(name) : 0;
-  const strength = kind === "root" || kind === "command" ? 0.15 : 0.5;
-  return tint(dark, (dark && isCode ? 0.72 : strength) - 0.12 * shade, chroma, hue + 14 * shade);
+  const stateStyle = kind === "state" && STATE_STYLES[name];
+  const { hue, chroma } = stateStyle || KIND_STYLES[kind];
+  if (stateStyle || kind === "truncated") return oklch(dark ? 0.7 : 0.8, chroma, hue);
+  if (!CODE_KINDS.includes(kind)) return oklch(dark ? 0.34 + chroma * 2 : 0.92 - chroma * 1.5, chroma, hue);
+  const shade = shadeOf(name);
+  return oklch((dark ? 0.76 : 0.865) + 0.022 * shade, chroma, hue + 11 * shade);
 }
 
 /**
@@ -64,14 +65,11 @@ export function frameColour({ kind, name }, dark) {
  * @param {boolean} dark
  */
 export function changeColour(amounts, dark) {
-  if (!isSignificant(amounts)) return tint(dark, 0.1, 0.005, 265);
+  if (!isSignificant(amounts)) return oklch(dark ? 0.33 : 0.93, 0.006, 265);
   const [before, after] = amounts.map(({ value }) => value);
   const size = Math.sqrt(Math.abs(after - before) / Math.max(before, after));
-  const hue = after > before ? HUE_OF_MORE : HUE_OF_LESS;
-  return tint(dark, 0.1 + 0.85 * size, 0.02 + 0.13 * size, hue);
+  const lightness = dark ? 0.35 + 0.18 * size : 0.92 - 0.18 * size;
+  return oklch(lightness, 0.02 + 0.13 * size, after > before ? HUE_OF_MORE : HUE_OF_LESS);
 }
 
-/** @param {boolean} dark */
-export function matchColour(dark) {
-  return tint(dark, 0.85, 0.17, HUE_OF_MATCHES);
-}
+export const MATCH_COLOUR = oklch(0.78, 0.16, 335);

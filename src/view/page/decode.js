@@ -91,6 +91,8 @@ export async function decodeProfile(json) {
   const facts = await readJson(data.facts);
   if (facts.timeline) {
     facts.timeline.step *= 2 ** data.stepHalvings;
+    for (const point of facts.usage.flatMap(({ points }) => points)) point[0] /= 2 ** data.stepHalvings;
+    facts.timeline.usageWidth = 2 ** -data.stepHalvings;
     facts.timeline.count = Math.ceil(facts.timeline.count / 2 ** data.stepHalvings);
   }
   return { ...facts, frames, tree, cells };

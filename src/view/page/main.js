@@ -147,7 +147,7 @@ class Page {
 try {
   byId("subtitle").textContent = "Loading…";
   new Page(await decodeProfile(byId("data").textContent ?? "")).render();
-  performance.mark("drawn");
+  requestAnimationFrame(() => setTimeout(() => performance.mark("drawn")));
 } catch (error) {
   byId("subtitle").textContent = `This page cannot be shown. It needs a browser from 2023 or later. (${error})`;
   throw error;

@@ -5,7 +5,7 @@ import {
   childNodes, frameOf, groupNodes, isComparison, listEvents, periodsByStep, seriesOf, sumOver,
 } from "./model.js";
 import { shareBar } from "./table.js";
-import { makeAxis, makeLane, recordedSeconds } from "./timeline.js";
+import { makeAxis, makeLane, recordedSeconds, throttledShare } from "./timeline.js";
 
 const GROUPS_AT_ONCE = 50;
 
@@ -171,16 +171,16 @@ export class Overview {
     const { timeline } = profile;
     const { note } = frameOf(profile, node);
     const choose = () => this.#update({ group: group === this.#state?.group ? null : group, zoom: [] });
-    const name = button("name", choose, group ?? "All", element("small", "", note ?? ""));
+    const usage = profile.usage.find((each) => each.group === group)?.points ?? [];
+    const warning = element("small", "more");
+    const name = button("name", choose, group ?? "All", warning, element("small", "", note ?? ""));
     name.title = group ?? "";
     const [share, average, states] = ["", "number", ""].map((look) => element("div", look));
     const line = element("div", node ? "row" : "row all", name, share, average);
     const times = this.#offCpu && timesByState(profile, node, this.#offCpu);
     if (times) line.append(states);
-    if (timeline) {
-      const usage = profile.usage.find((each) => each.group === group)?.points ?? [];
-      line.append(makeLane({ timeline, event, group, periods: periods[0], usage }, this.#update));
-    }
+    if (timeline) line.append(makeLane({ timeline, event, group, periods: periods[0], usage }, this.#update));
+    line.hidden = node === 0 && this.#rows.length === 2; // it would only repeat the one below
     this.#more.before(line);
 
     const refresh = (/** @type {State} */ { range, side, group: chosen }) => {
@@ -191,6 +191,8 @@ export class Overview {
       average.textContent = timeline
         ? formatRate(event, sums[0] / recordedSeconds(timeline, range))
         : sums.map((sum, i) => formatValue(profile, event, sum * profile.sides[i].scale)).join(" → ");
+      const throttled = Math.round(100 * throttledShare(usage, range));
+      warning.textContent = throttled ? `${throttled}% throttled` : "";
       if (times) states.replaceChildren(statesBar(times, range));
     };
     return { line, refresh };

@@ -1,14 +1,16 @@
 // Draws the rows of a laid-out graph that are in view.
-import { changeColour, frameColour, matchColour } from "./colours.js";
+import { MATCH_COLOUR, changeColour, frameColour } from "./colours.js";
 import { formatShare } from "./format.js";
 import { isComparison } from "./model.js";
 
 export const ROW_HEIGHT = 20;
 const BOX_HEIGHT = ROW_HEIGHT - 1;
+const BASELINE = 14;
 const TEXT_MARGIN = 5;
 const NARROWEST_LABELLED = 26;
 const NARROWEST_CHARACTER = 3;
 const FADED = 0.35;
+const DARK_INK = "#171b26";
 
 /**
  * @typedef {object} Scene
@@ -16,7 +18,7 @@ const FADED = 0.35;
  * @property {number} side
  * @property {Branch} zoomed
  * @property {Box[][]} rows
- * @property {Box[]} slivers
+ * @property {Sliver[]} slivers
  * @property {boolean[] | null} matches
  * @property {boolean} dark
  */
@@ -73,7 +75,7 @@ function shorten(pen, text, room) {
  * @param {number} share
  */
 function labelBox(pen, { branch, left, width }, name, share) {
-  const baseline = branch.depth * ROW_HEIGHT + 14;
+  const baseline = branch.depth * ROW_HEIGHT + BASELINE;
   const room = width - 2 * TEXT_MARGIN;
   const label = shorten(pen, name, room);
   pen.fillText(label.shown, left + TEXT_MARGIN, baseline);
@@ -89,22 +91,24 @@ function labelBox(pen, { branch, left, width }, name, share) {
  */
 function colourOf({ slice: { profile }, matches, dark }, branch) {
   if (isComparison(profile)) return changeColour(branch.amounts, dark);
-  return matches?.[branch.frame] ? matchColour(dark) : frameColour(profile.frames[branch.frame], dark);
+  return matches?.[branch.frame] ? MATCH_COLOUR : frameColour(profile.frames[branch.frame], dark);
 }
 
 /**
  * @param {CanvasRenderingContext2D} pen
  * @param {Scene} scene
  * @param {Box} box
- * @param {string} ink
+ * @param {string} pageInk
  */
-function paintBox(pen, scene, box, ink) {
+function paintBox(pen, scene, box, pageInk) {
   const { slice, side, zoomed, matches } = scene;
   const { branch } = box;
   const { kind, name } = slice.profile.frames[branch.frame];
   const faded = matches ? !matches[branch.frame] : branch.depth < zoomed.depth;
   pen.globalAlpha = faded ? FADED : 1;
-  pen.fillStyle = colourOf(scene, branch);
+  const { fill, needsDarkInk } = colourOf(scene, branch);
+  const ink = needsDarkInk && !faded ? DARK_INK : pageInk;
+  pen.fillStyle = fill;
   traceBox(pen, box);
   pen.fill();
   if (kind === "truncated" || kind === "pruned") hatchBox(pen, box, ink);
@@ -112,6 +116,20 @@ function paintBox(pen, scene, box, ink) {
   pen.globalAlpha = faded ? 2 * FADED : 1;
   pen.fillStyle = ink;
   labelBox(pen, box, name, branch.amounts[side].value / slice.weights[side].total.value[0]);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Sliver} sliver
+ */
+function paintSliver(pen, { branch, left, width, count }) {
+  const top = branch.depth * ROW_HEIGHT;
+  pen.globalAlpha = 0.12;
+  pen.fillRect(left, top, width, BOX_HEIGHT);
+  if (width < 2 * NARROWEST_LABELLED) return;
+  pen.globalAlpha = 2 * FADED;
+  const { shown } = shorten(pen, `${count} too narrow to draw`, width - 2 * TEXT_MARGIN);
+  pen.fillText(shown, left + TEXT_MARGIN, top + BASELINE);
 }
 
 /**
@@ -130,16 +148,14 @@ export function paintScene(canvas, scene, viewport, marked) {
   pen.scale(devicePixelRatio, devicePixelRatio);
   pen.translate(0, -scrollTop);
   pen.font = `12px ${fontFamily}`;
+  pen.textRendering = "optimizeSpeed"; // no ligatures, which would turn 0x10 into 0×10
 
   const first = Math.floor(scrollTop / ROW_HEIGHT);
   const end = Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT);
   for (const box of scene.rows.slice(first, end).flat()) paintBox(pen, scene, box, ink);
 
-  pen.globalAlpha = 0.12;
   pen.fillStyle = pen.strokeStyle = ink;
-  for (const { branch, left, width } of scene.slivers) {
-    pen.fillRect(left, branch.depth * ROW_HEIGHT, width, BOX_HEIGHT);
-  }
+  for (const sliver of scene.slivers) paintSliver(pen, sliver);
   if (marked) {
     pen.globalAlpha = 1;
     pen.lineWidth = 1.5;

@@ -83,7 +83,7 @@ export function shareBar(share) {
  */
 function functionRow(frame, figures, dark, update) {
   const find = () => update({ view: "flame", zoom: [], search: exactSearch(frame.name) });
-  const name = element("td", "", swatch(frameColour(frame, dark)), button("", find, frame.name));
+  const name = element("td", "", swatch(frameColour(frame, dark).fill), button("", find, frame.name));
   if (frame.kind === "inlined") name.append(element("small", "", " inlined"));
   name.title = frame.name;
   const file = element("td", "quiet", frame.file?.split("/").pop() ?? "");

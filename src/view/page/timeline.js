@@ -57,13 +57,25 @@ export function makeAxis(timeline) {
   return axis;
 }
 
+/**
+ * Over the steps of the range in which the cgroup ran under a quota.
+ * @param {UsagePoint[]} usage
+ * @param {StepRange | null} range
+ */
+export function throttledShare(usage, range) {
+  const [from, to] = range ?? [0, Infinity];
+  const shares = usage.flatMap(([step, , , throttled]) =>
+    (step >= from && step < to && throttled !== null ? [throttled] : []));
+  return shares.reduce((sum, share) => sum + share / shares.length, 0);
+}
+
 /** @param {Lane} lane */
 function drawLane({ timeline, event, periods, usage }) {
   const rates = periods.map((period) => period / timeline.step);
   // Only a clock's samples are in the unit of the cgroup's own figures.
   const comparable = event.isClock ? usage : [];
-  const peak = Math.max(...rates, ...comparable.map((point) => point[2])) || 1;
-  const top = Math.max(peak, ...comparable.map((point) => Math.min(point[3] ?? 0, 4 * peak))) * 1.05;
+  const peak = Math.max(...rates, ...comparable.map(([, used]) => used)) || 1;
+  const top = Math.max(peak, ...comparable.map(([, , quota]) => Math.min(quota ?? 0, 4 * peak))) * 1.05;
   const picture = document.createElementNS(SVG, "svg");
   picture.setAttribute("viewBox", `0 0 ${timeline.count} 1`);
   picture.setAttribute("preserveAspectRatio", "none");
@@ -79,16 +91,16 @@ function drawLane({ timeline, event, periods, usage }) {
   /** @type {(points: UsagePoint[], index: number, shape: Shape) => string} */
   const trace = (points, index, shape) => points.map((point) => {
     const value = point[index];
-    return value ? shape(point[0] / timeline.step, point[1] / timeline.step, value) : "";
+    return value ? shape(point[0], point[0] + timeline.usageWidth, value) : "";
   }).join("");
   /** @type {Shape} */
   const level = (from, to, value) => `M${from} ${1 - value / top}H${to}`;
 
   draw("load", `M0 1${Array.from(rates, (rate) => `V${1 - rate / top}h1`).join("")}V1z`);
-  draw("throttled", trace(usage, 4, (from, to, share) =>
+  draw("throttled", trace(usage, 3, (from, to, share) =>
     `M${from} 1V${1 - THROTTLED_HEIGHT * Math.min(1, share)}H${to}V1z`));
-  draw("used", trace(comparable, 2, level));
-  draw("quota", trace(comparable, 3, level));
+  draw("used", trace(comparable, 1, level));
+  draw("quota", trace(comparable, 2, level));
   return picture;
 }
 
@@ -98,13 +110,12 @@ function drawLane({ timeline, event, periods, usage }) {
  */
 function describeStep({ timeline, event, periods, usage }, step) {
   const figures = [["Sampled", formatRate(event, periods[step] / timeline.step * SECOND)]];
-  const middle = (step + 0.5) * timeline.step;
-  const point = usage.find(([from, to]) => from <= middle && middle < to);
+  const point = usage.find(([start]) => Math.floor(start) === step);
   if (!point) return figures;
-  const [, , used, quota, throttled, pressure] = point;
+  const [, used, quota, throttled, pressure] = point;
   figures.push(["Used", formatCpus(used)]);
   if (quota !== null) figures.push(["Quota", formatCpus(quota)]);
-  if (throttled !== null) figures.push(["Throttled", `${formatShare(throttled)} of the time`]);
+  if (throttled !== null) figures.push(["Throttled", `${formatShare(throttled)} of the quota's periods`]);
   if (pressure !== null) figures.push(["Pressure", formatShare(pressure)]);
   return figures;
 }

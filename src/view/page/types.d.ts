@@ -27,6 +27,8 @@ interface ProfileEvent {
 interface Timeline {
   step: number;
   count: number;
+  /** Of a usage point, in steps. */
+  usageWidth: number;
   /** 0 if it is not known. */
   wallClockStart: number;
   /** The first and last sample of each recording, from the start of the first step. */
@@ -38,10 +40,9 @@ interface Usage {
   points: UsagePoint[];
 }
 
-/** All but the first two are for each second; null where the cgroup does not say. */
+/** Two figures in CPUs and two shares; null where the cgroup does not say. Idle steps have none. */
 type UsagePoint = [
-  from: number,
-  to: number,
+  step: number,
   used: number,
   quota: number | null,
   throttled: number | null,
@@ -149,4 +150,14 @@ interface Box {
   branch: Branch;
   left: number;
   width: number;
+}
+
+/** Siblings that are too narrow to tell apart. `branch` is the first. */
+interface Sliver extends Box {
+  count: number;
+}
+
+interface Colour {
+  fill: string;
+  needsDarkInk: boolean;
 }

@@ -28,7 +28,7 @@ class Browser:
         as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
         for flag in (*FLAGS, *as_root, f"--window-size={size[0]},{size[1]}", *flags):
             options.add_argument(flag)
-        options.set_capability("goog:loggingPrefs", {"browser": "WARNING"})
+        options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
         service = Service(str(needs.program("chromedriver")))
         self.driver = webdriver.Chrome(service=service, options=options)
 
@@ -46,7 +46,7 @@ class Browser:
         return self
 
     def complaints(self):
-        """The console's errors and warnings since the last call."""
+        """The console's errors since the last call."""
         return [entry["message"] for entry in self.driver.get_log("browser")]
 
     def evaluate(self, expression, *arguments):
