@@ -48,7 +48,8 @@ static void put_event(struct buffer *out, const struct profile *profile, uint32_
     buffer_put_text(out, "{\"name\":");
     flame_put_text(out, event->name);
     buffer_printf(out, ",\"isClock\":%s,\"isOffCpu\":%s,\"hasStacks\":%s,\"samples\":",
-                  json_bool(event->is_clock), json_bool(event->is_off_cpu), json_bool(event->has_stacks));
+                  json_bool(event->is_clock), json_bool(event->is_off_cpu),
+                  json_bool(event->has_stacks));
     buffer_put_decimal(out, event->samples, 0);
     buffer_put_text(out, ",\"caveats\":");
     put_caveats(out, profile, index);

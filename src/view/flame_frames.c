@@ -84,8 +84,7 @@ static void extend_prefix(struct flame_prefix *prefix, struct flame_frames *fram
     prefix->frames[prefix->count++] = add_frame(frames, frame);
 }
 
-struct flame_prefix flame_frames_of_labels(struct flame_frames *frames,
-                                           const struct labels *labels)
+struct flame_prefix flame_frames_of_labels(struct flame_frames *frames, const struct labels *labels)
 {
     struct flame_prefix prefix = {1, {FLAME_ROOT_FRAME}};
     const char *group = flame_group_name(frames->by, labels);

@@ -15,7 +15,8 @@ struct step_sums {
     double pressure;
 };
 
-/* Of all cgroups of a row: CPUs add up, and a share is the worst one's. What is not known is NAN. */
+/* Of all cgroups of a row: CPUs add up, and a share is the worst one's. What is not known is NAN.
+ */
 struct step_usage {
     bool active;
     double used;
@@ -38,7 +39,8 @@ static void spread_second(struct step_sums *sums, const struct flame_timeline *t
     double end = fmin(start + length, step * timeline->count);
     if (end <= fmax(start, 0))
         return;
-    for (uint32_t i = (uint32_t)(fmax(start, 0) / step); i < timeline->count && i * step < end; i++) {
+    for (uint32_t i = (uint32_t)(fmax(start, 0) / step); i < timeline->count && i * step < end;
+         i++) {
         double overlap = fmin(end, (i + 1) * step) - fmax(start, i * step);
         sums[i].length += overlap;
         sums[i].cpu_time += overlap * usage_second_cpus(second);
