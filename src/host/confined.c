@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/vector.h"
+#include "host/file_server.h"
 
 enum {
     MAX_LINKS = 40,
@@ -42,7 +43,8 @@ int confined_reopen(int located)
 {
     struct stat status;
     struct statfs system;
-    if (fstat(located, &status) < 0 || fstatfs(located, &system) < 0)
+    if (!file_server_answers(located) || fstat(located, &status) < 0 ||
+        fstatfs(located, &system) < 0)
         return -1;
     if (!S_ISREG(status.st_mode) || is_kernel_interface(&system))
         return fail_with(ENXIO);
@@ -107,7 +109,7 @@ static int walk_step(struct walk *walk, const char *name)
         return fail_with(ENAMETOOLONG);
     AUTO_CLOSE int next = openat(walk_position(walk), name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
-    if (next < 0 || fstat(next, &status) < 0)
+    if (next < 0 || !file_server_answers(next) || fstat(next, &status) < 0)
         return -1;
     if (S_ISLNK(status.st_mode))
         return walk_follow(walk, next);
@@ -129,14 +131,17 @@ int confined_locate(int root, const char *path)
 {
     struct open_how how = {
         .flags = O_PATH | O_CLOEXEC,
-        .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+        .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS | RESOLVE_NO_XDEV,
     };
+    if (!file_server_answers(root))
+        return -1;
     /* EAGAIN: a rename or a mount anywhere on the machine raced with a "..". */
     for (int tries = 0; tries < MAX_RETRIES; tries++) {
         int located = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
         if (located >= 0)
             return located;
-        if (errno == ENOSYS || errno == EPERM) /* old seccomp profiles answer EPERM */
+        /* Another mount may have a server that hangs. Old seccomp profiles answer EPERM. */
+        if (errno == EXDEV || errno == ENOSYS || errno == EPERM)
             break;
         if (errno != EAGAIN)
             return -1;

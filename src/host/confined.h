@@ -1,7 +1,8 @@
 /*
  * Opening files that a container controls. Whatever is at the path, these never leave the root,
  * wait on a FIFO or a lease, or open a device. Each gives a descriptor that closes on exec, or -1
- * with errno set: ENXIO for anything but an ordinary file. Any thread may call them.
+ * with errno set: ENXIO for anything but an ordinary file, and ETIMEDOUT if a FUSE or NFS server
+ * does not answer. Any thread may call them.
  */
 #pragma once
 
@@ -19,7 +20,7 @@ int confined_open(int root, const char *path) MUST_CHECK;
 int confined_open_in_task(int pid, const char *path) MUST_CHECK;
 /* An O_PATH descriptor of whatever is at the path, a folder for one. */
 int confined_locate(int root, const char *path) MUST_CHECK;
-/* What that does where there is no openat2(), before Linux 5.6. */
+/* What that does across mounts, and where there is no openat2(), before Linux 5.6. */
 int confined_locate_by_walking(int root, const char *path) MUST_CHECK;
 
 /* The same care about what the file is, for a path that may lead anywhere on the host. */

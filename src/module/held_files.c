@@ -1,5 +1,6 @@
 #include "module/held_files.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -9,6 +10,7 @@
 #include "base/id_map.h"
 #include "base/vector.h"
 #include "host/confined.h"
+#include "host/file_server.h"
 #include "module/detached_mount.h"
 #include "module/mapped_file.h"
 #include "module/module_name.h"
@@ -176,9 +178,10 @@ static void make_copy(struct held_files *files, struct held_file *file, uint64_t
     }
 }
 
-static bool move_to_detached_mount(struct held_file *file)
+/* Takes over the descriptor of the mount, which may be -1. */
+static bool move_to_mount(struct held_file *file, int detached_mount)
 {
-    AUTO_CLOSE int mount = detached_mount_of(file->original);
+    AUTO_CLOSE int mount = detached_mount;
     int detached = mount < 0 ? -1 : confined_reopen(mount);
     if (detached < 0)
         return false;
@@ -187,20 +190,29 @@ static bool move_to_detached_mount(struct held_file *file)
     return true;
 }
 
-/* Holds the file in a way that keeps busy no mount that somebody could unmount. */
+static bool move_to_memory(struct held_files *files, struct held_file *file)
+{
+    make_copy(files, file, MAX_COPY_SIZE);
+    if (file->copy < 0)
+        return false;
+    cleanup_descriptor(&file->original);
+    file->pins_inode = false;
+    return true;
+}
+
+/* Holds the file so that it keeps no mount busy, and so that no server can make us wait. */
 static void hold_harmlessly(struct held_files *files, struct held_file *file, uint64_t task_mount)
 {
+    if (file_has_server(file->original) && move_to_memory(files, file))
+        return;
     if (file->marks.changed + YOUNG_AGE > clock_now(CLOCK_REALTIME))
         make_copy(files, file, MAX_YOUNG_COPY_SIZE);
     /* The root of another mount namespace goes lazily, with its last task. */
     if (file->marks.mount == files->our_mount || path_is_runtime_copy(file->facts.path) ||
-        move_to_detached_mount(file) || file->marks.mount == task_mount)
+        move_to_mount(file, detached_mount_of(file->original)) || file->marks.mount == task_mount)
         return;
-    make_copy(files, file, MAX_COPY_SIZE);
-    if (file->copy >= 0) {
-        cleanup_descriptor(&file->original);
-        file->pins_inode = false;
-    }
+    if (!move_to_memory(files, file))
+        move_to_mount(file, detached_mount_in_task(file->original, file->facts.pid));
 }
 
 static bool has_room(struct held_files *files)
@@ -309,7 +321,7 @@ void held_files_sweep(struct held_files *files, uint64_t now)
 int held_files_open_beside(struct held_files *files, const struct held_file *file, const char *path)
 {
     int32_t pid = file->latest_pid;
-    struct held_file other = {.copy = -1, .facts.path = path};
+    struct held_file other = {.copy = -1, .facts = {.path = path, .pid = pid}};
     other.original = task_roots_open(files->roots, pid, ROOT_LIVING, path);
     if (other.original < 0)
         other.original = task_roots_open(files->roots, pid, ROOT_REMEMBERED, path);

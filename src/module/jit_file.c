@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/mount.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -12,7 +11,10 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "host/confined.h"
+#include "host/file_server.h"
 #include "host/procfs.h"
+#include "module/detached_mount.h"
+#include "module/file_marks.h"
 
 enum {
     MARK_SPAN = 1024,
@@ -22,7 +24,7 @@ enum {
 
 struct jit_file {
     struct jit_writer writer;
-    int folder;
+    int folder; /* -1 if its server did not answer */
     char *name;
     int descriptor; /* -1 until the file appears */
     ino_t inode;
@@ -113,6 +115,13 @@ static int open_root_of_any_thread(int pid)
     return root;
 }
 
+static bool is_on_same_mount(int left, int right)
+{
+    struct file_marks of_left, of_right;
+    return file_marks_read(left, "", &of_left) && file_marks_read(right, "", &of_right) &&
+           of_left.mount == of_right.mount;
+}
+
 static int locate_folder(int pid, const char *path)
 {
     AUTO_CLOSE int root = open_root_of_any_thread(pid);
@@ -121,8 +130,10 @@ static int locate_folder(int pid, const char *path)
     int folder = confined_locate(root, path);
     if (folder < 0)
         return -1;
-    /* Where the mount is one of ours, a private copy of it lets the original be unmounted. */
-    int copy = open_tree(folder, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+    /* A private copy of the mount lets it be unmounted. Another namespace's root needs none. */
+    int copy = detached_mount_of(folder);
+    if (copy < 0 && !is_on_same_mount(folder, root))
+        copy = detached_mount_in_task(folder, pid);
     if (copy < 0)
         return folder;
     close(folder);
@@ -156,15 +167,19 @@ static enum jit_problem problem_of_errno(int errnum)
 {
     if (errnum == ENOENT)
         return JIT_PROBLEM_NO_FILE;
+    if (errnum == ETIMEDOUT)
+        return JIT_PROBLEM_SERVER_SILENT;
     return errnum == ENXIO ? JIT_PROBLEM_NOT_REGULAR : JIT_PROBLEM_UNREADABLE;
 }
 
 /* Opens what is at the path now, unless it is open already. A link is not a regular file. */
 static enum jit_problem open_current(struct jit_file *file)
 {
+    if (file->folder < 0 || !file_server_answers(file->folder))
+        return JIT_PROBLEM_SERVER_SILENT;
     struct stat status;
     AUTO_CLOSE int located = openat(file->folder, file->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-    if (located < 0 || fstat(located, &status) < 0)
+    if (located < 0 || !file_server_answers(located) || fstat(located, &status) < 0)
         return problem_of_errno(errno);
     if (file->descriptor >= 0 && status.st_ino == file->inode)
         return JIT_PROBLEM_NONE;
@@ -198,7 +213,7 @@ struct jit_file *jit_file_hold(const struct jit_writer *writer, const char *path
     const char *name = path_basename(path);
     AUTO_FREE char *folder_path = xstrndup(path, (size_t)(name - path));
     int folder = locate_folder(writer->pid, folder_path);
-    if (folder < 0)
+    if (folder < 0 && errno != ETIMEDOUT)
         return NULL;
     struct jit_file *file = NEW(struct jit_file);
     *file = (struct jit_file){*writer, folder, xstrdup(name), .descriptor = -1, .frozen_copy = -1};

@@ -1,6 +1,7 @@
 #include "module/task_roots.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>

@@ -37,6 +37,7 @@ static const struct unknown_advice advice[UNKNOWN_REASON_COUNT] = {
                              "Replace files by renaming, as install and mv do."},
     [UNKNOWN_FILE_MISSED] = {"the file was deleted or replaced before the recorder could open it",
                              "Record as root, or keep the file for a moment after it has run."},
+    [UNKNOWN_SERVER_SILENT] = {"the file's FUSE or NFS server did not answer"},
 };
 
 struct unknown_advice unknown_reason_advice(enum unknown_reason reason)
@@ -59,6 +60,8 @@ enum unknown_reason unknown_reason_of_errno(int errnum)
     case EMFILE:
     case ENFILE:
         return UNKNOWN_TOO_MANY_FILES;
+    case ETIMEDOUT:
+        return UNKNOWN_SERVER_SILENT;
     default:
         return UNKNOWN_FILE_GONE;
     }

@@ -75,6 +75,8 @@ struct unknown_advice jit_advice(const char *runtime, enum jit_problem problem)
         [JIT_PROBLEM_UNPROVEN] = {"no perf map here is certain to be this process's",
                                   "Record with cgperf, which stores the names, or give --symfs a "
                                   "folder that has the map in tmp/."},
+        [JIT_PROBLEM_SERVER_SILENT] = {"the FUSE or NFS server of the perf map did not answer",
+                                       "Put the process's /tmp on a local file system."},
     };
     struct unknown_advice chosen = advice[problem < JIT_PROBLEM_COUNT ? problem : JIT_PROBLEM_NONE];
     if (!chosen.cure)

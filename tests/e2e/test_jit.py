@@ -214,6 +214,14 @@ def test_holding_a_map_does_not_keep_its_mount_busy(cgperf, toy):
     assert set(toy_names(cgperf.samples("perf.data"))) == {("held", "held")}
 
 
+def test_holding_a_map_lets_another_namespace_unmount_its_tmp(cgperf, toy):
+    script = f"""mkdir -p root/tmp && mount -t tmpfs tmpfs root/tmp && cp {toy} root/toy
+                 chroot root /toy map make=held run=0.3
+                 umount root/tmp"""
+    cgperf("record", "-o", "perf.data", "--", "unshare", "--mount", "sh", "-ec", script)
+    assert set(toy_names(cgperf.samples("perf.data"))) == {("held", "held")}
+
+
 def test_a_runtime_that_was_running_before(cgperf, runc, cgroup, toy_container):
     container = toy_container("map", "make=old", "make=current", "run=100")
     with container.start():

@@ -116,8 +116,10 @@ def test_another_root(cgperf, programs, enter):
 
 
 @pytest.mark.root
-@pytest.mark.parametrize("namespace", ["the recorder's", "another"])
-def test_holding_a_file_does_not_keep_its_mount_busy(cgperf, namespace):
+@pytest.mark.parametrize("namespace, padding", [("the recorder's", 0), ("another", 0),
+                                                ("another", 5 << 20)])
+def test_holding_a_file_does_not_keep_its_mount_busy(cgperf, namespace, padding):
+    os.truncate("app", os.path.getsize("app") + padding)
     script = "mkdir disk; mount -t tmpfs disk disk; cp app disk; disk/app 0.2; umount disk"
     if namespace == "another":
         samples = record(cgperf, script, prefix=("unshare", "-m"))
