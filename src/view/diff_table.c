@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/clock.h"
 #include "view/diff.h"
@@ -107,6 +108,8 @@ static void add_change(struct table *table, const struct comparison_row *row)
         table_add_printf(table, "%snew", mark);
     else if (!row->self[SIDE_TARGET].samples)
         table_add_printf(table, "%sgone", mark);
+    else if (fabs(diff_change_percent(row)) < 0.05)
+        table_add_printf(table, "%s0.0%%", mark);
     else
         table_add_printf(table, "%s%+.1f%%", mark, diff_change_percent(row));
 }
