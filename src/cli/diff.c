@@ -51,11 +51,12 @@ static struct error *write_page(struct diff_sides *sides, const char *path)
     sides->profiles[SIDE_TARGET]->events.items[sides->of[SIDE_TARGET].event].name =
         comparison_side_event(&sides->of[SIDE_BASE])->name;
 
-    bool timed = sides->of[SIDE_BASE].seconds > 0 && sides->of[SIDE_TARGET].seconds > 0;
+    bool timed = comparison_has_durations(sides->of);
     struct flame_side halves[SIDE_COUNT];
     for (enum side index = 0; index < SIDE_COUNT; index++) {
         const struct comparison_side *side = &sides->of[index];
-        halves[index] = (struct flame_side){side->profile, side->name, timed ? 1 / side->seconds : 1};
+        halves[index] =
+            (struct flame_side){side->profile, side->name, timed ? 1 / side->seconds : 1};
     }
     struct flame_options options = {.by = FLAME_BY_NONE, .threads = sides->threads};
     struct output output;
@@ -66,10 +67,12 @@ static struct error *write_page(struct diff_sides *sides, const char *path)
     return NULL;
 }
 
-static void log_caveats(const struct comparison_side *side)
+static void log_caveats(const struct comparison_side *side, bool stacks)
 {
     CLEANUP(caveats_free) struct caveats caveats;
     caveats_collect(&caveats, side->profile, side->event);
+    if (!stacks)
+        caveats.checked_stacks = 0;
     CLEANUP(caveat_lines_free) struct caveat_lines lines = {0};
     caveats_describe(&caveats, CAVEAT_LIST_LIMIT, &lines);
     vector_for_each(line, &lines.lines)
@@ -114,7 +117,7 @@ static struct error *run_diff(struct invocation *invocation)
     CLEANUP(diff_sides_free) struct diff_sides sides = {0};
     TRY(diff_sides_read(&sides, &request));
     for (enum side side = 0; side < SIDE_COUNT; side++)
-        log_caveats(&sides.of[side]);
+        log_caveats(&sides.of[side], request.detail.stacks);
     return wants_page(settings) ? write_page(&sides, settings->path) : print_rows(settings, &sides);
 }
 

@@ -100,9 +100,21 @@ static double p_value_of(const struct comparison *comparison, const struct compa
     return fmin(alone * (double)comparison->rows.count, 1);
 }
 
+static bool is_near(double value, double expected, double tolerance)
+{
+    return value <= expected * (1 + tolerance) && expected <= value * (1 + tolerance);
+}
+
+/* Whether the row shows that it has not changed, rather than fail to show that it has. */
+static bool is_steady(const struct comparison_row *row)
+{
+    return row->self[SIDE_BASE].samples + row->self[SIDE_TARGET].samples >= WELL_SAMPLED &&
+           is_near((double)row->self[SIDE_TARGET].period, row->expected, 2 * COMPARISON_TOLERANCE);
+}
+
 struct fit {
     size_t changed;
-    size_t steady; /* unchanged, with enough samples to tell */
+    size_t steady;
 };
 
 static struct fit apply_basis(struct comparison *comparison, enum comparison_basis basis)
@@ -114,7 +126,7 @@ static struct fit apply_basis(struct comparison *comparison, enum comparison_bas
         row->p_value = p_value_of(comparison, row, basis);
         if (comparison_row_is_significant(row))
             fit.changed++;
-        else if (row->self[SIDE_BASE].samples + row->self[SIDE_TARGET].samples >= WELL_SAMPLED)
+        else if (is_steady(row))
             fit.steady++;
     }
     comparison->basis = basis;
@@ -122,17 +134,24 @@ static struct fit apply_basis(struct comparison *comparison, enum comparison_bas
     return fit;
 }
 
+static bool did_the_same_work(const struct comparison *comparison, struct fit totals)
+{
+    /* One function may take the same time by chance. Half of them do not, nor does their sum. */
+    return totals.steady >= totals.changed ||
+           is_near(expected_growth(comparison, BASIS_SHARE), 1, COMPARISON_TOLERANCE);
+}
+
 /* A recording does not say how much work was done, so take the basis that needs fewest changes. */
 static enum comparison_basis choose_basis(struct comparison *comparison)
 {
     enum comparison_basis basis = BASIS_TOTAL;
     struct fit best = apply_basis(comparison, BASIS_TOTAL);
-    if (comparison->sides[SIDE_BASE].seconds > 0 && comparison->sides[SIDE_TARGET].seconds > 0) {
+    if (comparison_has_durations(comparison->sides)) {
         struct fit rates = apply_basis(comparison, BASIS_RATE);
-        /* One function may have the same total by chance; half of them do not. */
-        bool same_work = best.steady >= best.changed && best.changed <= rates.changed &&
-                         rates.changed > 0 && expected_growth(comparison, BASIS_RATE) != 1;
-        if (!same_work) {
+        bool same_duration =
+            is_near(expected_growth(comparison, BASIS_RATE), 1, COMPARISON_TOLERANCE);
+        if (same_duration || !rates.changed || rates.changed < best.changed ||
+            !did_the_same_work(comparison, best)) {
             basis = BASIS_RATE;
             best = rates;
         }

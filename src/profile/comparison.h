@@ -43,7 +43,8 @@ struct comparison {
 /* Two runs of one program differ by some percent, however many samples are taken. */
 #define COMPARISON_TOLERANCE 0.10
 
-void comparison_build(struct comparison *comparison, const struct comparison_side sides[SIDE_COUNT]);
+void comparison_build(struct comparison *comparison,
+                      const struct comparison_side sides[SIDE_COUNT]);
 void comparison_free(struct comparison *comparison);
 
 static inline bool comparison_row_is_significant(const struct comparison_row *row)
@@ -54,6 +55,11 @@ static inline bool comparison_row_is_significant(const struct comparison_row *ro
 static inline const struct profile_event *comparison_side_event(const struct comparison_side *side)
 {
     return &side->profile->events.items[side->event];
+}
+
+static inline bool comparison_has_durations(const struct comparison_side sides[SIDE_COUNT])
+{
+    return sides[SIDE_BASE].seconds > 0 && sides[SIDE_TARGET].seconds > 0;
 }
 
 /* Whether most of each side is in functions that the other lacks, as when a file was renamed. */

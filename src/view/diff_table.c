@@ -70,8 +70,9 @@ static void print_sides(const struct comparison *comparison, struct output *outp
 static double busyness(const struct comparison *comparison, enum side index)
 {
     const struct comparison_side *sides = comparison->sides;
-    bool timed = sides[SIDE_BASE].seconds > 0 && sides[SIDE_TARGET].seconds > 0;
-    return (double)comparison_side_event(&sides[index])->period / (timed ? sides[index].seconds : 1);
+    bool timed = comparison_has_durations(sides);
+    return (double)comparison_side_event(&sides[index])->period /
+           (timed ? sides[index].seconds : 1);
 }
 
 static void put_basis(const struct comparison *comparison, struct buffer *out)

@@ -68,6 +68,7 @@ def spell(seconds, *times):
     pytest.param((5, 2000, 3000), (4, 1000, 3000), "period", ["f0"], id="fixed work, faster"),
     pytest.param((4, 1000, 3000), (4, 1600, 2400), "rate", ["f0"], id="fixed time"),
     pytest.param((8, 2000, 3000, 3000), (5, 2000, 1500, 1500), "rate", ["f0"], id="less time"),
+    pytest.param((4, 400, 1000, 600), (7, 680, 820, 500), "period", ["f0"], id="fixed CPU time"),
     pytest.param((9, 500, 900, 700), (18, 2000, 1800, 1400), "rate", ["f0"], id="fixed load"),
     pytest.param((9, 200, 900, 700, 800), (9, 1200, 2700, 2100, 2400), "overhead", ["f0"],
                  id="more load"),
@@ -172,7 +173,7 @@ def test_text_stays_text(cgperf):
     ("-o a.html --format csv", 2, "takes no --format"),
     ("", 1, "perf.data.old"),
     ("--base cgroup=/stable --target cgroup=/cache", 1, "the target"),
-    ("--base pid=7 --target cgroup=/canary --target time=1,2", 1, "no samples"),
+    ("--base pid=7 --target cgroup=/canary --target time=1,2", 1, "no sample"),
     ("perf.data perf.data -e cycles", 1, "The events are: cpu-clock"),
 ])
 def test_mistakes_are_explained(cgperf, canary, arguments, status, message):

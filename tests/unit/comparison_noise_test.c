@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "support/test.h"
+#include "support/check.h"
 
 static double binomial_chance(int total, int hits, double chance)
 {

@@ -2,7 +2,7 @@
 
 #include "profile/builder.h"
 #include "profile/event_name.h"
-#include "support/test.h"
+#include "support/check.h"
 #include "view/protobuf.h"
 
 static void add_sample(struct profile_builder *builder, const char *function, struct labels labels)
