@@ -69,7 +69,7 @@ def run(bench: Bench) -> None:
             return
         runs = [time_page(browser, page) for _ in range(bench.runs)]
 
-    drawn, *reactions = map(statistics.median, zip(*runs))
+    drawn, *reactions = (float(statistics.median(times)) for times in zip(*runs))
     bench.figure(JOB, "size", page.stat().st_size / 1e6, "MB", Target(at_most=5))
     bench.figure(JOB, "open and draw", drawn, "ms", Target(at_most=1200))
     for (name, _, target), milliseconds in zip(ACTIONS, reactions):

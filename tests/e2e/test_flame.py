@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import pytest
 
-from support import composer
+from support import composer, needs
 from support.composer import Composer
 from support.process import run, shell_line, wait_until
 
@@ -88,6 +88,10 @@ def overview(browser):
 
 def functions(browser):
     return {name: figures for name, _, *figures in browser.cells("tbody tr")}
+
+
+def channels_by_strength(colour):
+    return "".join(sorted("rgb", key=dict(zip("rgb", colour)).get, reverse=True))
 
 
 def test_overview_and_graph_have_the_exact_shares(browser, shop):
@@ -279,8 +283,41 @@ def test_kinds_of_code_differ_in_colour(cgperf, programs, browser, shop, tmp_pat
     assert browser.hover_box(1, 0.3)[1].startswith("inlined")
     assert browser.hover_box(2, 0.3)[1].startswith("native")
     inlined, native = browser.box_colour(1, 0.3), browser.box_colour(2, 0.3)
-    orders = [sorted("rgb", key=dict(zip("rgb", colour)).get) for colour in (kernel, inlined, native)]
-    assert orders == [list("rgb"), list("grb"), list("bgr")]
+    assert [channels_by_strength(each) for each in (kernel, inlined, native)] == [
+        "bgr", "brg", "rgb"]
+
+
+def test_jit_code_has_its_own_colour(cgperf, browser, tmp_path):
+    script = """function hot() { let sum = 0; for (let i = 0; i < 1e6; i++) sum ^= i; return sum }
+                while (process.cpuUsage().user < 7e5) hot()"""
+    node = needs.program("node"), "--perf-prof", "--no-turbo-inlining"
+    cgperf("record", "--call-graph", "fp", "--", *node, "-e", script)
+    browser.open(flame(cgperf, tmp_path, "-i", "perf.data", "--no-inline"), "view=inverted")
+    name, kind, *_ = browser.hover_box(1, 0.02)
+    assert "hot" in name and kind.startswith("JIT")
+    assert channels_by_strength(browser.box_colour(1, 0.02))[0] == "g"
+
+
+def test_a_comparison_shows_what_grew_and_what_is_gone(cgperf, browser, tmp_path):
+    old = Shop(tmp_path).run(1, "main parse", 200).run(1, "main query", 400)
+    old.run(1, "main lock", 400)
+    new = Shop(tmp_path).run(2, "main parse", 1190).run(2, "main query", 810)
+    *options, _, old_path = old.arguments("old")
+    cgperf("diff", *options, old_path, new.arguments("new")[-1], "-o", "diff.html")
+
+    browser.open("diff.html")
+    name, _, before, after, change = browser.hover_box(2, 0.3)
+    assert (name, before, after) == (
+        "parse", "20.0% · 0.20 CPU · 200 samples", "59.5% · 0.60 CPU · 1,190 samples")
+    assert change.startswith("+197") and channels_by_strength(browser.box_colour(2, 0.3))[0] == "r"
+    assert browser.hover_box(2, 0.9)[-1].endswith("(noise)")
+
+    browser.click("#sides button", "Widths before")
+    across = next(each for each in (0.2, 0.6) if browser.hover_box(2, each)[0] == "lock")
+    assert browser.hover_box(2, across)[-1] == "gone"
+    assert channels_by_strength(browser.box_colour(2, across))[0] == "b"
+    browser.press("s", "t")
+    assert functions(browser)["lock"][:3] == ["gone", "0.40 CPU", "0.00 CPU"]
 
 
 def test_truncated_stacks_and_unknown_names_are_visible(cgperf, programs, browser, tmp_path):
@@ -341,7 +378,7 @@ def test_recordings_share_one_wall_clock_axis(cgperf, browser, tmp_path):
 
 def test_threads_do_not_change_the_bytes(cgperf, tmp_path):
     file = Shop(tmp_path).run(1, "main parse", 5000).run(2, "main query", 5000)
-    one, four = (cgperf("flame", "-o", "-", *file.arguments(), "-j", jobs).stdout for jobs in (1, 4))
+    one, four = (cgperf("flame", "-o", "-", *file.arguments(), "-j", n).stdout for n in (1, 4))
     assert one == four and one.startswith("<!DOCTYPE html>")
 
 

@@ -1,7 +1,7 @@
 // The words around the graph: title, warnings, filters and legend.
 import { KIND_STYLES, changeColour, frameColour } from "./colours.js";
 import { button, byId, element, swatch } from "./dom.js";
-import { SECOND, formatCount, formatDuration, formatRange, formatShare } from "./format.js";
+import { SECOND, WHOLE, formatCount, formatDuration, formatRange, formatShare } from "./format.js";
 import { isComparison, shareWithFrames } from "./model.js";
 import { recordedSeconds } from "./timeline.js";
 
@@ -20,7 +20,7 @@ export function showTitle({ profile, event, weights }, side) {
   const start = timeline?.wallClockStart && new Date(timeline.wallClockStart / 1e6);
   const samples = weights[side].total.samples[0];
   const all = sides[side].events.find(({ name }) => name === event.name)?.samples ?? 0;
-  const part = samples < all ? `${samples.toLocaleString("en")} of ` : "";
+  const part = samples < all ? `${WHOLE.format(samples)} of ` : "";
   byId("subtitle").textContent = [
     sides[side].hosts,
     start && start.toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "long" }),
@@ -46,8 +46,8 @@ export function showNotes(slice, side) {
   const isPruned = profile.frames.map(({ kind }) => kind === "pruned");
   if (isPruned.includes(true)) {
     lines.push(`Pruned: ${formatShare(shareWithFrames(slice, side, isPruned))} of this graph ends in [pruned].`,
-      "  Rare stacks were merged to keep the page small. What is shown has its exact width, but",
-      "  a search or the table misses the functions inside [pruned]. Select less, or raise --max-size.");
+      "  Rare stacks were merged to keep the page small. Totals are exact, but a search, the table and",
+      "  the inverted graph miss the functions inside [pruned]. Select less, or raise --max-size.");
   }
   const notes = byId("notes");
   notes.hidden = !lines.length;

@@ -67,9 +67,9 @@ export function frameColour({ kind, name }, dark) {
 export function changeColour(amounts, dark) {
   if (!isSignificant(amounts)) return oklch(dark ? 0.33 : 0.93, 0.006, 265);
   const [before, after] = amounts.map(({ value }) => value);
-  const size = Math.sqrt(Math.abs(after - before) / Math.max(before, after));
+  const size = Math.abs(after - before) / Math.max(before, after);
   const lightness = dark ? 0.35 + 0.18 * size : 0.92 - 0.18 * size;
-  return oklch(lightness, 0.02 + 0.13 * size, after > before ? HUE_OF_MORE : HUE_OF_LESS);
+  return oklch(lightness, 0.03 + 0.12 * size, after > before ? HUE_OF_MORE : HUE_OF_LESS);
 }
 
 export const MATCH_COLOUR = oklch(0.78, 0.16, 335);

@@ -5,7 +5,7 @@ export const SECOND = 1e9;
 
 /** @type {[number, string][]} */
 const TIME_UNITS = [[3600e9, "h"], [120e9, "min"], [1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
-const WHOLE = new Intl.NumberFormat("en");
+export const WHOLE = new Intl.NumberFormat("en");
 const ROUGH = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 /** @param {number} share */

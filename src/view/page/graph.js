@@ -67,12 +67,13 @@ export class Graph {
     if (this.#tree?.slice !== slice || this.#tree.view !== view || this.#tree.side !== side) {
       const root = (view === "inverted" ? callerTree : calleeTree)(slice, side);
       this.#tree = { slice, view, side, root };
-      this.#moveCursor(undefined);
+      this.#cursor = undefined;
     }
     const zoomed = followPath(this.#tree.root, zoom);
     const moved = zoomed !== this.#scene?.zoomed;
     this.#scene = { slice, side, zoomed, matches, dark, rows: [], slivers: [] };
     this.#layOut();
+    this.#moveCursor(this.#cursor);
     if (moved) this.#reveal(zoomed);
   }
 
@@ -111,7 +112,6 @@ export class Graph {
     this.#viewport.focus();
     this.#moveCursor(next);
     if (next) this.#reveal(next);
-    this.#paint();
   }
 
   /** @param {Branch | undefined} branch */
@@ -128,11 +128,22 @@ export class Graph {
   /** @param {Branch | undefined} branch */
   #moveCursor(branch) {
     this.#cursor = branch;
+    this.#outlineCursor();
     const slice = this.#tree?.slice;
     byId("status").textContent = branch && slice
       ? [slice.profile.frames[branch.frame].name,
         ...describeBranch(slice, branch).map((figure) => figure.join(" "))].join("  |  ")
       : "Click a frame to zoom. Press ? for the keys.";
+  }
+
+  #outlineCursor() {
+    const box = this.#boxOf(this.#cursor);
+    const outline = byId("cursor");
+    outline.hidden = !box;
+    if (!box) return;
+    outline.style.top = `${box.branch.depth * ROW_HEIGHT}px`;
+    outline.style.left = `${box.left}px`;
+    outline.style.width = `${box.width - 1}px`;
   }
 
   /** @param {PointerEvent} pointer */
@@ -148,19 +159,13 @@ export class Graph {
     const details = [file ? `${what} · ${file}` : what, ...(note ? [note] : [])];
     showTooltip(pointer, name, details, describeBranch(slice, branch));
     this.#canvas.style.cursor = "pointer";
-    if (branch !== this.#cursor) {
-      this.#moveCursor(branch);
-      this.#paint();
-    }
+    if (branch !== this.#cursor) this.#moveCursor(branch);
   }
 
   #leave() {
     hideTooltip();
     this.#canvas.style.cursor = "";
-    if (this.#cursor) {
-      this.#moveCursor(undefined);
-      this.#paint();
-    }
+    this.#moveCursor(undefined);
   }
 
   /** @param {Branch | undefined} branch */
@@ -182,10 +187,11 @@ export class Graph {
     if (!scene || this.#viewport.hidden) return;
     Object.assign(scene, layOut(scene.zoomed, scene.side, this.#viewport.clientWidth, NARROWEST_BOX));
     byId("graph-extent").style.height = `${(scene.rows.length + 1) * ROW_HEIGHT}px`;
+    this.#outlineCursor();
     this.#paint();
   }
 
   #paint() {
-    if (this.#scene) paintScene(this.#canvas, this.#scene, this.#viewport, this.#boxOf(this.#cursor));
+    if (this.#scene) paintScene(this.#canvas, this.#scene, this.#viewport);
   }
 }

@@ -7,6 +7,7 @@ export const ROW_HEIGHT = 20;
 const BOX_HEIGHT = ROW_HEIGHT - 1;
 const BASELINE = 14;
 const TEXT_MARGIN = 5;
+const NARROWEST_ROUNDED = 10;
 const NARROWEST_LABELLED = 26;
 const NARROWEST_CHARACTER = 3;
 const FADED = 0.35;
@@ -27,10 +28,15 @@ const DARK_INK = "#171b26";
  * @param {CanvasRenderingContext2D} pen
  * @param {Box} box
  */
-function traceBox(pen, { branch, left, width }) {
-  const gap = Math.min(1, width / 4);
-  pen.beginPath();
-  pen.roundRect(left, branch.depth * ROW_HEIGHT, width - gap, BOX_HEIGHT, width > 8 ? 3 : 0);
+function fillBox(pen, { branch, left, width }) {
+  const top = branch.depth * ROW_HEIGHT;
+  if (width < NARROWEST_ROUNDED) {
+    pen.fillRect(left, top, width - Math.min(1, width / 4), BOX_HEIGHT);
+  } else {
+    pen.beginPath();
+    pen.roundRect(left, top, width - 1, BOX_HEIGHT, 3);
+    pen.fill();
+  }
 }
 
 /**
@@ -109,9 +115,8 @@ function paintBox(pen, scene, box, pageInk) {
   const { fill, needsDarkInk } = colourOf(scene, branch);
   const ink = needsDarkInk && !faded ? DARK_INK : pageInk;
   pen.fillStyle = fill;
-  traceBox(pen, box);
-  pen.fill();
-  if (kind === "truncated" || kind === "pruned") hatchBox(pen, box, ink);
+  fillBox(pen, box);
+  if ((kind === "truncated" || kind === "pruned") && box.width >= NARROWEST_ROUNDED) hatchBox(pen, box, ink);
   if (box.width < NARROWEST_LABELLED) return;
   pen.globalAlpha = faded ? 2 * FADED : 1;
   pen.fillStyle = ink;
@@ -136,9 +141,8 @@ function paintSliver(pen, { branch, left, width, count }) {
  * @param {HTMLCanvasElement} canvas
  * @param {Scene} scene
  * @param {HTMLElement} viewport
- * @param {Box | undefined} marked
  */
-export function paintScene(canvas, scene, viewport, marked) {
+export function paintScene(canvas, scene, viewport) {
   const { scrollTop, clientWidth, clientHeight } = viewport;
   canvas.width = Math.round(clientWidth * devicePixelRatio);
   canvas.height = Math.round(clientHeight * devicePixelRatio);
@@ -154,12 +158,6 @@ export function paintScene(canvas, scene, viewport, marked) {
   const end = Math.ceil((scrollTop + clientHeight) / ROW_HEIGHT);
   for (const box of scene.rows.slice(first, end).flat()) paintBox(pen, scene, box, ink);
 
-  pen.fillStyle = pen.strokeStyle = ink;
+  pen.fillStyle = ink;
   for (const sliver of scene.slivers) paintSliver(pen, sliver);
-  if (marked) {
-    pen.globalAlpha = 1;
-    pen.lineWidth = 1.5;
-    traceBox(pen, marked);
-    pen.stroke();
-  }
 }

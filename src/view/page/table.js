@@ -1,11 +1,11 @@
 // The table of functions.
 import { frameColour } from "./colours.js";
 import { button, byId, element, swatch } from "./dom.js";
-import { formatChange, formatCount, formatShare, formatValue } from "./format.js";
+import { WHOLE, formatChange, formatCount, formatShare, formatValue } from "./format.js";
 import { amountAt, isComparison, isFunction, isSignificant, weighFrames } from "./model.js";
 import { exactSearch } from "./search.js";
 
-const ROWS_AT_ONCE = 200;
+const ROWS_AT_ONCE = 100;
 
 /**
  * @typedef {object} Column
@@ -35,7 +35,7 @@ function shareColumns({ profile, event, weights }, byFrame) {
   const counted = {
     heading: "Self samples",
     rank: (frame) => samples[frame],
-    cell: (frame) => samples[frame].toLocaleString("en"),
+    cell: (frame) => WHOLE.format(samples[frame]),
   };
   return [...pair("Self", byFrame.self), ...(event.isOffCpu ? [] : [counted]),
     ...pair("Total", byFrame.total)];
