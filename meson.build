@@ -45,8 +45,9 @@ dependencies = [
   dependency('libtraceevent', include_type: 'system'),
   dependency('jansson'),
   dependency('ncursesw'),
-  # Headers only: xxHash is inlined, and libdebuginfod is loaded when it is wanted.
+  # Headers only: xxHash is inlined, and the other two are loaded when they are wanted.
   dependency('libxxhash').partial_dependency(compile_args: true),
+  dependency('libcurl', version: '>= 7.66').partial_dependency(compile_args: true),
   dependency('libdebuginfod').partial_dependency(compile_args: true),
 ]
 
@@ -83,4 +84,5 @@ executable(
   install: true,
 )
 
+subdir('packaging')
 subdir('tests')
