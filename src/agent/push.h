@@ -1,37 +1,39 @@
 /*
- * Uploads an agent's finished windows, which it reads from disk on a thread of its own. It finds
- * them with format/window_folder.h. None of these waits for a receiver.
+ * Uploads an agent's finished windows, which it reads from disk with a thread for each receiver.
+ * Only pusher_stop() waits for a receiver.
  */
 #pragma once
 
-#include "base/error.h"
-#include "base/vector.h"
+#include "format/window_folder.h"
 
-/* As the user gave them. */
+/* As the user gave them. They outlive the pusher. */
 struct push_options {
-    text_vector receivers; /* the text of each --push */
+    text_vector receivers;    /* each KIND=URL */
+    text_vector token_files;  /* each [KIND=]FILE */
+    text_vector header_files; /* likewise */
+    text_vector ca_files;     /* likewise */
 };
 
 struct push_counters {
     uint64_t uploads; /* requests that were accepted */
     uint64_t retries;
-    uint64_t refused; /* requests that were refused for good */
-    uint64_t dropped; /* windows that were deleted before they could be sent */
+    uint64_t refused; /* requests that were refused for good, wholly or in part */
+    uint64_t dropped; /* windows that were deleted, or grew too old, before they could be sent */
 };
 
 struct pusher;
 
-/* Checks the options, and touches nothing. `*pusher` stays NULL if they name no receiver. */
+/* Checks the options, and changes nothing. `*pusher` stays NULL if they name no receiver. */
 struct error *pusher_open(const struct push_options *options, struct pusher **pusher) MUST_CHECK;
 
-/* The agent holds the lock of `directory`, and the signals that end it are blocked. */
+/* The agent holds the lock of `directory`. */
 struct error *pusher_start(struct pusher *pusher, const char *directory) MUST_CHECK;
 
-/* A window has ended. Any thread may call these two. */
-void pusher_wake(struct pusher *pusher);
+/* A window has ended, and has its final name. Any thread may call these two. */
+void pusher_wake(struct pusher *pusher, const struct window_file *ended);
 struct push_counters pusher_counters(const struct pusher *pusher);
 
-/* After the last window has ended: gives what is left a few seconds, and stops the thread. */
+/* After the last window has ended: gives what is left two seconds, and stops the threads. */
 void pusher_stop(struct pusher *pusher);
 /* It stops first, if need be. */
 void pusher_close(struct pusher *pusher);
