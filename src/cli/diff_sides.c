@@ -115,7 +115,7 @@ static bool read_the_same_files(const struct diff_sides *sides)
 /* The time that `ranges` cover between the input's first selected sample and its last. */
 static double covered_time(const struct profile_input *input, const time_ranges *ranges)
 {
-    double span = (double)(input->last_time - input->first_time);
+    double span = (double)profile_input_duration(input);
     if (ranges->count < 2)
         return span;
     bool relative = ranges->items[0].relative;
@@ -153,11 +153,16 @@ static double watched_seconds(const struct profile *profile, const struct profil
     return time / (double)NS_PER_SECOND;
 }
 
+static bool selects_by_time(const struct selection *selection)
+{
+    return selection->times.count || selection->since.count || selection->until.count;
+}
+
 static void measure_sides(struct diff_sides *sides, const struct diff_request *request)
 {
     bool side_by_side = read_the_same_files(sides) &&
-                        !request->options[SIDE_BASE].selection.times.count &&
-                        !request->options[SIDE_TARGET].selection.times.count;
+                        !selects_by_time(&request->options[SIDE_BASE].selection) &&
+                        !selects_by_time(&request->options[SIDE_TARGET].selection);
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         struct selection selection =
             combine(&request->read->selection, &request->options[side].selection);

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/parallel.h"
 #include "base/parse.h"
@@ -75,8 +76,8 @@ static const struct option_type option_times = {.parse = parse_times, .release =
 
 const struct option_row input_option_rows[] = {
     {'i', "input", "FILE", &option_texts, INPUT(paths),
-     "a recording: a file, a folder, or - for standard input (default: perf.data); repeat it to "
-     "merge"},
+     "a recording: a file, an agent's directory, or - for standard input (default: perf.data); "
+     "repeat it to merge"},
     {'j', "jobs", "N", &option_threads, INPUT(threads),
      "threads to use (default: one for each CPU)"},
     {0, "symfs", "DIR", &option_text, INPUT(symbols.symfs),
@@ -109,6 +110,9 @@ const struct option_row selector_option_rows[] = {
     {'S', "symbols", "NAME,..", &option_list, SELECTOR(symbols), "samples in these functions"},
     {0, "time", "A,B", &option_times, SELECTOR(times),
      "from A to B, in the seconds that script prints, or a share such as 10%-20%"},
+    {0, "since", "TIME", &option_texts, SELECTOR(since),
+     "from this time on, such as 15m, 03:10, 'yesterday 03:10' or 2025-03-01T03:10Z"},
+    {0, "until", "TIME", &option_texts, SELECTOR(until), "up to this time"},
     {0},
 };
 
@@ -167,5 +171,8 @@ struct error *read_options_request(struct read_options *options, struct read_req
         .symbols = &options->symbols,
         .selection = &options->selection,
     };
-    return NULL;
+    const text_vector *since = &options->selection.since, *until = &options->selection.until;
+    return time_span_parse(since->count ? vector_last(since) : NULL,
+                           until->count ? vector_last(until) : NULL, clock_now(CLOCK_REALTIME),
+                           &request->span);
 }

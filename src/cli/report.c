@@ -209,7 +209,7 @@ static struct error *report_summary(const struct report_settings *settings,
     };
     AUTO(profile) *profile = NULL;
     TRY(read_profile(request, &detail, &profile));
-    if (!note_what_is_missing(profile, settings, false))
+    if (!note_what_is_missing(profile, settings, false) && !profile->usage.count)
         return NULL;
     struct output output;
     TRY(output_open(&output, NULL));

@@ -10,6 +10,7 @@
 #include "engine/label_table.h"
 #include "engine/replay.h"
 #include "engine/stack_reader.h"
+#include "engine/stored_usage.h"
 #include "profile/builder.h"
 
 enum {
@@ -39,7 +40,7 @@ struct aggregator {
     struct consumer consumer;
     struct profile_detail detail;
     struct profile_builder builder;
-    uint32_t inputs_ended;
+    struct interner usage_keys;
 
     /* While a recording is being read. */
     struct replay *replay;
@@ -59,6 +60,10 @@ static struct error *begin_recording(struct consumer *consumer, struct replay *r
     struct aggregator *aggregator = aggregator_of(consumer);
     aggregator->replay = replay;
     aggregator->labels.detail = &aggregator->detail;
+    const struct history *history = replay->options.history;
+    if (history)
+        aggregator->labels.time_shift =
+            features_wall_clock_offset(replay->options.features) - history->origin;
     vector_extend_to(&aggregator->workers, replay->options.request->threads);
     return NULL;
 }
@@ -186,7 +191,7 @@ static uint32_t merge_labels(struct aggregator *aggregator, uint32_t own)
         labels.host = aggregator->replay->options.features->hostname;
     if (aggregator->detail.labels & (LABEL_PID | LABEL_TID | LABEL_NAMESPACES) ||
         aggregator->detail.time_step)
-        labels.input = aggregator->inputs_ended;
+        labels.input = (uint32_t)aggregator->builder.profile->inputs.count - 1;
     *merged = profile_builder_add_labels(&aggregator->builder, &labels) + 1;
     return *merged - 1;
 }
@@ -253,6 +258,30 @@ static struct worker *next_to_merge(const struct aggregator *aggregator)
     return next;
 }
 
+/* All the windows of a directory are one input. */
+static void merge_window(struct aggregator *aggregator, struct profile_input window)
+{
+    const struct replay_options *options = &aggregator->replay->options;
+    struct profile *profile = aggregator->builder.profile;
+    if (!options->continues_input)
+        profile_builder_add_input(&aggregator->builder,
+                                  &(struct profile_input){
+                                      .path = options->history->path,
+                                      .host = window.host,
+                                      .wall_clock_offset = options->history->origin,
+                                  });
+    struct profile_input *input = &vector_last(&profile->inputs);
+    input->has_cgroups |= window.has_cgroups;
+    input->has_namespaces |= window.has_namespaces;
+    input->has_cpus |= window.has_cpus;
+    if (!window.last_time)
+        return;
+    uint64_t shift = aggregator->labels.time_shift;
+    input->first_time = MIN(input->first_time ?: UINT64_MAX, window.first_time + shift);
+    input->last_time = MAX(input->last_time, window.last_time + shift);
+    input->unrecorded = history_unrecorded(options->history, input->first_time, input->last_time);
+}
+
 static void merge_totals(struct aggregator *aggregator)
 {
     const struct replay *replay = aggregator->replay;
@@ -263,7 +292,7 @@ static void merge_totals(struct aggregator *aggregator)
         .has_namespaces = replay->has_namespaces,
         .first_time = replay->first_time,
         .last_time = replay->last_time,
-        .wall_clock_offset = features->wall_clock_time - features->sample_clock_time,
+        .wall_clock_offset = features_wall_clock_offset(features),
     };
     vector_for_each(each, &replay->options.events->events) {
         const struct event *event = *each;
@@ -281,7 +310,11 @@ static void merge_totals(struct aggregator *aggregator)
         if (event->index < replay->unselected.count)
             merged->unselected_samples += replay->unselected.items[event->index];
     }
-    profile_builder_add_input(&aggregator->builder, &input);
+    if (replay->options.history)
+        merge_window(aggregator, input);
+    else
+        profile_builder_add_input(&aggregator->builder, &input);
+    stored_usage_merge(aggregator->builder.profile, &aggregator->usage_keys, replay);
 }
 
 /* Moves all that the workers have counted into the profile. */
@@ -306,7 +339,7 @@ static void end_recording(struct consumer *consumer)
     struct aggregator *aggregator = aggregator_of(consumer);
     merge_workers(aggregator);
     aggregator->replay = NULL;
-    aggregator->inputs_ended++;
+    
 }
 
 struct consumer *aggregator_new(const struct profile_detail *detail)
@@ -331,7 +364,8 @@ struct profile *aggregator_take(struct consumer *consumer)
         merge_workers(aggregator);
     struct profile *profile = profile_builder_finish(&aggregator->builder);
     profile_builder_init(&aggregator->builder, &aggregator->detail);
-    aggregator->inputs_ended = 0;
+    interner_free(&aggregator->usage_keys);
+    usage_finish(&profile->usage);
     return profile;
 }
 
@@ -341,5 +375,6 @@ void aggregator_free(struct consumer *consumer)
     profile_free(profile_builder_finish(&aggregator->builder));
     vector_free(&aggregator->workers);
     vector_free(&aggregator->stack);
+    interner_free(&aggregator->usage_keys);
     free(aggregator);
 }

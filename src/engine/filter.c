@@ -33,7 +33,12 @@ struct filter {
     bool last_verdict;
 
     uint64_t first_time, last_time;
-    bool sample_seen, sample_admitted, frame_admitted;
+    bool sample_seen, sample_admitted, frame_admitted, usage_admitted;
+    struct id_map admitted_cgroups; /* of this recording's samples */
+
+    struct time_span span;
+    uint64_t wall_clock_offset;
+    uint64_t first_cut, last_cut; /* the Unix times of the samples outside the span */
 };
 
 struct filter *filter_new(const struct selection *selection)
@@ -54,6 +59,11 @@ struct filter *filter_new(const struct selection *selection)
     return filter;
 }
 
+void filter_set_span(struct filter *filter, struct time_span span)
+{
+    filter->span = span;
+}
+
 static void states_free(selector_states *states)
 {
     vector_for_each(state, states) {
@@ -68,6 +78,7 @@ void filter_free(struct filter *filter)
     states_free(&filter->by_task);
     states_free(&filter->by_moment);
     states_free(&filter->by_frame);
+    id_map_free(&filter->admitted_cgroups);
     selector_context_free(&filter->context);
     pthread_mutex_destroy(&filter->frame_lock);
     free(filter);
@@ -76,6 +87,11 @@ void filter_free(struct filter *filter)
 struct error *filter_begin(struct filter *filter, const struct session *session)
 {
     filter->last_view = 0;
+    id_map_free(&filter->admitted_cgroups);
+    filter->wall_clock_offset = features_wall_clock_offset(session->features);
+    if (time_span_is_set(filter->span) && !filter->wall_clock_offset)
+        return error_cure(error_new("--since and --until need a recording that has the wall clock"),
+                          "Use --time. perf stores the wall clock with -k monotonic.");
     return selector_context_begin(&filter->context, session);
 }
 
@@ -111,6 +127,20 @@ static bool states_admit(selector_states *states, struct selector_context *conte
     return all;
 }
 
+static bool span_admits(const struct filter *filter, uint64_t time)
+{
+    return time_span_holds(filter->span, time + filter->wall_clock_offset);
+}
+
+bool filter_admits_moment(struct filter *filter, uint64_t time)
+{
+    if (likely(span_admits(filter, time)))
+        return true;
+    filter->first_cut = MIN(filter->first_cut ?: UINT64_MAX, time + filter->wall_clock_offset);
+    filter->last_cut = MAX(filter->last_cut, time + filter->wall_clock_offset);
+    return false;
+}
+
 bool filter_admits_sample(struct filter *filter, const struct stamp *stamp,
                           const struct task_view *task, const struct cgroup *cgroup)
 {
@@ -125,6 +155,8 @@ bool filter_admits_sample(struct filter *filter, const struct stamp *stamp,
         filter->last_view = task->id;
         filter->last_cgroup = cgroup;
         filter->last_verdict = states_admit(&filter->by_task, &filter->context, &candidate);
+        if (filter->last_verdict && cgroup && !id_map_get(&filter->admitted_cgroups, cgroup->id))
+            id_map_put(&filter->admitted_cgroups, cgroup->id, filter);
     }
     bool admitted =
         states_admit(&filter->by_moment, &filter->context, &candidate) && filter->last_verdict;
@@ -134,11 +166,34 @@ bool filter_admits_sample(struct filter *filter, const struct stamp *stamp,
 
 bool filter_admits_record(const struct filter *filter, const struct stamp *stamp)
 {
+    if (stamp->time && !span_admits(filter, stamp->time))
+        return false;
     const int_vector *cpus = &filter->context.selection->cpus;
     vector_for_each(cpu, cpus)
         if (*cpu == stamp->cpu)
             return true;
     return !cpus->count || stamp->cpu < 0;
+}
+
+bool filter_admits_time(struct filter *filter, uint64_t time)
+{
+    const time_ranges *ranges = &filter->context.selection->times;
+    bool in_range = !ranges->count;
+    vector_for_each(range, ranges)
+        in_range |= selector_time_range_holds(&filter->context, range, time);
+    return in_range && span_admits(filter, time);
+}
+
+bool filter_admits_usage(struct filter *filter, const struct cgroup *cgroup)
+{
+    const struct selection *selection = filter->context.selection;
+    if (selection->namespaces.count || selection->pids.count || selection->tids.count ||
+        selection->comms.count)
+        return id_map_get(&filter->admitted_cgroups, cgroup->id);
+    bool admitted =
+        states_admit(&filter->by_task, &filter->context, &(struct candidate){.cgroup = cgroup});
+    filter->usage_admitted |= admitted;
+    return admitted;
 }
 
 bool filter_looks_at_frames(const struct filter *filter)
@@ -200,6 +255,13 @@ static struct error *conclude_states(const struct filter *filter, const selector
 struct error *filter_conclude(struct filter *filter)
 {
     TRY(selector_context_conclude(&filter->context));
+    /* A container that did not run has no samples, and that is an answer too. */
+    if (filter->usage_admitted && !filter->sample_admitted && !filter->by_moment.count)
+        return conclude_states(filter, &filter->by_task);
+    if (filter->last_cut && !filter->sample_seen)
+        return error_cure(error_new("no sample is within --since and --until"),
+                          "Those that were read run from %s to %s.", time_format(filter->first_cut).text,
+                          time_format(filter->last_cut).text);
     bool selective = filter->by_task.count || filter->by_moment.count || filter->by_frame.count;
     if (selective && !filter->sample_seen)
         return error_new("no sample matches the selectors: the recording has none");

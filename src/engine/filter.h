@@ -1,6 +1,7 @@
 /* Applies a selection, and remembers enough to say which selector matched nothing. */
 #pragma once
 
+#include "base/time_parse.h"
 #include "engine/session.h"
 #include "profile/frame.h"
 #include "profile/selection.h"
@@ -9,17 +10,25 @@ struct filter;
 
 /* `selection` outlives it. */
 struct filter *filter_new(const struct selection *selection) NEVER_NULL;
+/* Before the first recording: also cuts by the wall clock. */
+void filter_set_span(struct filter *filter, struct time_span span);
 void filter_free(struct filter *filter);
 DEFINE_AUTO(filter, filter_free)
 
 /* Before the first sample of each recording. */
 struct error *filter_begin(struct filter *filter, const struct session *session) MUST_CHECK;
 
+/* By the span alone. A sample outside it counts for nothing, as if it had not been recorded. */
+bool filter_admits_moment(struct filter *filter, uint64_t time);
 /* By all but the dso and the symbol. One thread calls it. `cgroup` may be NULL. */
 bool filter_admits_sample(struct filter *filter, const struct stamp *stamp,
                           const struct task_view *task, const struct cgroup *cgroup);
 /* For other records, which have no cgroup, and never count as a match. */
 bool filter_admits_record(const struct filter *filter, const struct stamp *stamp);
+
+/* For a cgroup's usage, after the recording's samples: by --time and the span, and by the rest. */
+bool filter_admits_time(struct filter *filter, uint64_t time);
+bool filter_admits_usage(struct filter *filter, const struct cgroup *cgroup);
 
 /* By the dso and the symbol. Any thread may call it, but it takes a lock: keep the answer. */
 bool filter_admits_frame(struct filter *filter, const struct frame *frame);

@@ -46,7 +46,7 @@ uint32_t label_table_add(struct label_table *table, const struct work_item *item
     struct sample_label label = {
         .event = item->counted,
         .cgroup = detail->labels & LABEL_CGROUP ? item->cgroup : NULL,
-        .time = detail->time_step ? start_of_step(table, stamp->time) : 0,
+        .time = detail->time_step ? start_of_step(table, stamp->time + table->time_shift) : 0,
         .task = add_task(table, item->task),
         .cpu = detail->labels & LABEL_CPU ? stamp->cpu : -1,
     };

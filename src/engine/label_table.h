@@ -24,6 +24,7 @@ struct label_table {
     const struct profile_detail *detail;
     uint64_t elapsed; /* from the first sample to the latest, summed over the recordings */
 
+    uint64_t time_shift; /* added to each sample's time */
     uint64_t latest_time;
     unsigned step_doublings;
     struct interner tasks, samples;

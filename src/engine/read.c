@@ -59,10 +59,9 @@ static struct error *feed_records(struct reading *reading)
     return NULL;
 }
 
-static struct error *read_recording(struct replay_options options, const char *path, bool *stopped)
+static struct error *read_recording(struct replay_options options, struct reader *reader,
+                                    bool *stopped)
 {
-    AUTO(reader) *reader = NULL;
-    TRY(reader_open(path, &reader));
     options.reader = reader;
     options.name = reader_name(reader);
     options.events = reader_events(reader);
@@ -74,7 +73,7 @@ static struct error *read_recording(struct replay_options options, const char *p
     struct reading reading = {
         .reader = reader,
         .replay = replay_new(&options),
-        .progress = progress_start(options.name, options.request->show_progress),
+        .progress = progress_start(options.name, options.request->show_progress && !options.history),
     };
     struct error *error = feed_records(&reading);
     *stopped = reading.replay->stopped;
@@ -83,13 +82,46 @@ static struct error *read_recording(struct replay_options options, const char *p
     return error;
 }
 
+static struct error *read_file(struct replay_options options, const char *path, bool *stopped)
+{
+    AUTO(reader) *reader = NULL;
+    TRY(reader_open(path, &reader));
+    return read_recording(options, reader, stopped);
+}
+
+static struct error *read_history(struct replay_options options, const char *path, bool *stopped)
+{
+    vector_for_each(range, &options.request->selection->times)
+        if (range->relative)
+            return error_cure(error_usage("--time cannot take a percentage of %s", path),
+                              "Use --since and --until.");
+    CLEANUP(history_close) struct history history;
+    TRY(history_open(&history, path, options.request->span));
+    options.history = &history;
+    CLEANUP(progress_end) struct progress progress =
+        progress_start(path, options.request->show_progress);
+    size_t read = 0;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < history.windows.count && !*stopped; i++) {
+        progress_update(&progress, bytes, i ? bytes / i * history.windows.count : 0);
+        AUTO(reader) *reader = history_open_window(&history, &history.windows.items[i]);
+        if (!reader)
+            continue;
+        options.continues_input = read++ > 0;
+        bytes += reader_size(reader);
+        TRY(read_recording(options, reader, stopped));
+    }
+    return read ? NULL : error_new("no window of %s could be read", path);
+}
+
 static struct error *read_recordings(const struct read_request *request, struct consumer *consumer)
 {
     AUTO(filter) *filter = filter_new(request->selection);
+    filter_set_span(filter, request->span);
     struct replay_options options = {.request = request, .filter = filter, .consumer = consumer};
     vector_for_each(path, request->paths) {
         bool stopped = false;
-        TRY(read_recording(options, *path, &stopped));
+        TRY((history_exists(*path) ? read_history : read_file)(options, *path, &stopped));
         if (stopped)
             return NULL;
     }

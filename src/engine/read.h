@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/output.h"
+#include "base/time_parse.h"
 #include "profile/profile.h"
 #include "profile/selection.h"
 #include "profile/stream.h"
@@ -17,6 +18,7 @@ struct read_request {
     bool show_progress;
     const struct symbol_options *symbols;
     const struct selection *selection;
+    struct time_span span; /* on the wall clock */
 };
 
 struct error *read_profile(const struct read_request *request, const struct profile_detail *detail,

@@ -112,6 +112,8 @@ static const struct cgroup *cgroup_of(struct replay *replay, const struct event 
 static void submit_sample(struct replay *replay, const struct record *record,
                           const struct stamp *stamp, struct work_item *item)
 {
+    if (!filter_admits_moment(replay->options.filter, stamp->time))
+        return;
     if (!filter_admits_sample(replay->options.filter, stamp, item->task, item->cgroup)) {
         vector_extend_to(&replay->unselected, (size_t)item->counted->index + 1);
         replay->unselected.items[item->counted->index]++;

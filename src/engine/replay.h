@@ -9,6 +9,7 @@
 #include "engine/consumer.h"
 #include "engine/deferred.h"
 #include "engine/filter.h"
+#include "engine/history.h"
 #include "engine/losses.h"
 #include "engine/read.h"
 #include "format/reader.h"
@@ -22,6 +23,8 @@ struct replay_options {
     const struct read_request *request;
     struct filter *filter;
     struct consumer *consumer;
+    const struct history *history; /* NULL unless it is one of a directory's windows */
+    bool continues_input; /* it is not the first of them */
 };
 
 struct replay {

@@ -161,15 +161,19 @@ static uint64_t time_at(const struct selector_context *context, uint64_t part)
            (uint64_t)((unsigned __int128)context->duration * part / TIME_RANGE_WHOLE);
 }
 
-MATCHER(matches_time)
+bool selector_time_range_holds(const struct selector_context *context,
+                               const struct time_range *range, uint64_t time)
 {
-    const struct time_range *range = value;
-    uint64_t time = candidate->stamp->time;
     if (!range->relative)
         return time >= range->from && time <= range->to;
     /* Neighbouring slices share no sample. */
     return time >= time_at(context, range->from) &&
            (range->to == TIME_RANGE_WHOLE || time < time_at(context, range->to));
+}
+
+MATCHER(matches_time)
+{
+    return selector_time_range_holds(context, value, candidate->stamp->time);
 }
 
 static void spell_time(const void *value, struct buffer *out)

@@ -53,6 +53,9 @@ size_t selector_value_count(const struct selector *selector, const struct select
 const void *selector_value(const struct selector *selector, const struct selection *selection,
                            size_t index);
 
+bool selector_time_range_holds(const struct selector_context *context,
+                               const struct time_range *range, uint64_t time);
+
 struct error *selector_context_begin(struct selector_context *context,
                                      const struct session *session) MUST_CHECK;
 /* Fails if an id prefix was not unique. */

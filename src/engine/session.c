@@ -36,6 +36,7 @@ void session_free(struct session *session)
     task_table_free(session->tasks);
     module_table_free(session->modules);
     cgroup_table_free(&session->cgroups);
+    vector_free(&session->usage);
     free(session);
 }
 
@@ -106,6 +107,8 @@ static enum extension_outcome apply_extension(struct session *session, struct ex
         return stored_names_apply(session, extension);
     case EXTENSION_CONTAINER:
         return stored_container_apply(session, extension);
+    case EXTENSION_CGROUP_USAGE:
+        return usage_extension_decode(extension, &session->usage);
     case EXTENSION_JIT_CODE:
     case EXTENSION_JIT_RUNTIME:
         return stored_jit_apply(session, extension);

@@ -7,6 +7,7 @@
 #include "engine/cgroup_table.h"
 #include "format/extension.h"
 #include "format/features.h"
+#include "format/usage_extension.h"
 #include "module/module_table.h"
 #include "symbol/jit_table.h"
 #include "symbol/symbolizer.h"
@@ -22,6 +23,7 @@ struct session {
     struct module_table *modules;
     struct symbolizer *symbolizer;
     struct jit_table *jit;
+    usage_readings usage;
 
     size_t build_ids_seen;
     uint64_t damaged_records;

@@ -55,6 +55,12 @@ void features_free(struct features *features);
 /* "HOSTNAME" and so on, or NULL for one that is newer than this program. */
 const char *feature_name(uint64_t id);
 
+/* Added to a sample's time, it gives the Unix time. 0 if it is not known. */
+static inline uint64_t features_wall_clock_offset(const struct features *features)
+{
+    return features->wall_clock_time - features->sample_clock_time;
+}
+
 static inline bool features_have(const struct features *features, unsigned id)
 {
     return features->present[id / 64] >> (id % 64) & 1;

@@ -35,6 +35,7 @@ struct reader {
     VECTOR(struct located_record) preamble; /* read while opening; their chunks are held */
     size_t preamble_given;
     bool has_feature_records;
+    bool growing;
     bool ended;
 };
 
@@ -113,7 +114,9 @@ static void end_reading(struct reader *reader)
         return;
     reader->ended = true;
     /* Only our writer puts features among the records of a file that has no others yet. */
-    if (reader->data.unfinished || (reader->data.may_run_on && reader->has_feature_records))
+    bool unfinished =
+        reader->data.unfinished || (reader->data.may_run_on && reader->has_feature_records);
+    if (unfinished && !reader->growing)
         read_log_warn(&reader->log, reader->file.name,
                       "it is unfinished: its recorder was killed, ran out of space or is still "
                       "running; read every whole record up to byte %" PRIu64,
@@ -215,6 +218,13 @@ struct error *reader_open(const char *path, struct reader **opened)
     TRY(plan_rounds(reader));
     TRY(read_preamble(reader));
     *opened = TAKE(reader);
+    return NULL;
+}
+
+struct error *reader_open_growing(const char *path, struct reader **opened)
+{
+    TRY(reader_open(path, opened));
+    (*opened)->growing = true;
     return NULL;
 }
 

@@ -15,6 +15,8 @@ struct reader;
  * after every chunk has been released.
  */
 struct error *reader_open(const char *path, struct reader **opened) MUST_CHECK;
+/* The same, with no warning that the file is unfinished. */
+struct error *reader_open_growing(const char *path, struct reader **opened) MUST_CHECK;
 void reader_close(struct reader *reader);
 DEFINE_AUTO(reader, reader_close)
 

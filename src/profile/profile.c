@@ -21,6 +21,6 @@ uint64_t profile_duration(const struct profile *profile)
 {
     uint64_t duration = 0;
     vector_for_each(input, &profile->inputs)
-        duration += input->last_time - input->first_time;
+        duration += profile_input_duration(input);
     return duration;
 }

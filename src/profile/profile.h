@@ -79,7 +79,7 @@ struct profile_contention {
     uint64_t time;
 };
 
-/* One of the recordings that were read. Times are on its samples' clock. */
+/* A recording that was read, or all of an agent's directory. Times are on its samples' clock. */
 struct profile_input {
     const char *path;
     const char *host; /* may be NULL */
@@ -88,6 +88,7 @@ struct profile_input {
     bool has_cpus;
     uint64_t first_time; /* of its selected samples; 0 if they have no times */
     uint64_t last_time;
+    uint64_t unrecorded; /* between those two, when an agent was not running */
     uint64_t wall_clock_offset; /* added to a time, it gives the Unix time; 0 if it is not known */
 };
 
@@ -135,6 +136,11 @@ static inline const struct profile_function *profile_function_at(const struct pr
                                                                  uint32_t location)
 {
     return &profile->functions.items[profile->locations.items[location].function];
+}
+
+static inline uint64_t profile_input_duration(const struct profile_input *input)
+{
+    return input->last_time - input->first_time - input->unrecorded;
 }
 
 /* The time from the first selected sample to the last, summed over the recordings. */

@@ -37,6 +37,7 @@ struct selection {
     text_vector dsos;
     text_vector symbols;
     time_ranges times;
+    text_vector since, until; /* as typed, and the last counts; a read request has their meaning */
 };
 
 /* "TYPE:[DEVICE/]INODE", also as "net:[4026531840]". */

@@ -66,3 +66,4 @@ struct annotator_context {
 struct annotator *name_annotator_new(const struct annotator_context *context) MUST_CHECK;
 struct annotator *jit_annotator_new(const struct annotator_context *context) MUST_CHECK;
 struct annotator *container_annotator_new(const struct annotator_context *context) MUST_CHECK;
+struct annotator *usage_annotator_new(void) MUST_CHECK; /* NULL without cgroups */

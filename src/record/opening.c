@@ -28,7 +28,7 @@ void opening_encode_target(struct buffer *out, const struct event_set *events)
     cpu_map_encode(out, &target->cpus);
 }
 
-static void encode_mapping(const struct record_encoder *encoder, const struct mapping *mapping)
+void opening_encode_mapping(const struct record_encoder *encoder, const struct mapping *mapping)
 {
     const struct module_facts *facts = &mapping->module->facts;
     bool kernel = facts->kind == MODULE_KERNEL || facts->kind == MODULE_KERNEL_MODULE;
@@ -51,7 +51,7 @@ static void encode_mapping(const struct record_encoder *encoder, const struct ma
         .path = path,
     };
     if (facts->kind != MODULE_ANONYMOUS)
-        name_binding_encode(encoder->out, module_binding(mapping->module, map.pid, 0, map.start));
+        name_binding_encode(encoder->out, module_binding(mapping->module, map.pid, encoder->stamp.time, map.start));
     mmap_record_encode(encoder, &map);
 }
 
@@ -61,7 +61,7 @@ static void encode_space(const struct record_encoder *encoder, const struct addr
          mapping = address_space_next(space, mapping->end)) {
         const struct module_facts *facts = &mapping->module->facts;
         if (facts->kind != MODULE_KERNEL_SYMBOL)
-            encode_mapping(encoder, mapping);
+            opening_encode_mapping(encoder, mapping);
         else
             ksymbol_record_encode(encoder,
                                   &(struct ksymbol_record){.address = facts->start,
@@ -106,7 +106,7 @@ static void encode_tasks(struct record_encoder encoder, struct task_table *tasks
     }
 }
 
-void opening_encode_state(struct buffer *out, struct session *session)
+void opening_encode_state(struct buffer *out, struct session *session, bool with_tasks)
 {
     const struct event *tracker = vector_last(&session->events->events);
     struct record_encoder encoder = {out, tracker, {.id = tracker->ids.items[0]}};
@@ -116,6 +116,7 @@ void opening_encode_state(struct buffer *out, struct session *session)
         if (cgroup->path)
             cgroup_record_encode(&encoder, &(struct cgroup_record){cgroup->id, cgroup->path});
     }
-    encode_tasks(encoder, session->tasks);
+    if (with_tasks)
+        encode_tasks(encoder, session->tasks);
     record_end(out, record_begin(out, RECORD_FINISHED_INIT, 0));
 }

@@ -8,4 +8,7 @@
 void opening_encode_target(struct buffer *out, const struct event_set *events);
 
 /* For a later output: the kernel's code, the cgroups and the live tasks as the session has them. */
-void opening_encode_state(struct buffer *out, struct session *session);
+void opening_encode_state(struct buffer *out, struct session *session, bool with_tasks);
+
+/* An mmap record, and what binds it to its file, for the task and the time of the stamp. */
+void opening_encode_mapping(const struct record_encoder *encoder, const struct mapping *mapping);

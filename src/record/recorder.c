@@ -47,6 +47,8 @@ static void make_annotators(struct recorder *recorder)
     add_annotator(recorder, name_annotator_new(&recorder->context));
     add_annotator(recorder, jit_annotator_new(&recorder->context));
     add_annotator(recorder, container_annotator_new(&recorder->context));
+    if (options->stores_usage)
+        add_annotator(recorder, usage_annotator_new());
     if (options->observer_new)
         add_annotator(recorder,
                       options->observer_new(&recorder->context, options->observer_argument));
@@ -86,6 +88,7 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
         .session = recorder->context.session,
         .annotators = &recorder->annotators,
         .sink = options->sink,
+        .describes_sampled_tasks_only = options->describes_sampled_tasks_only,
         .rewriter = stack_rewriter_new(&recorder->features),
     };
     *opened = TAKE(recorder);

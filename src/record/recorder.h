@@ -21,6 +21,10 @@ struct recorder_options {
     char *const *command_line;
     char *const *command;
 
+    /* For outputs that must be small: they then have no real fork, exec, exit or mmap records. */
+    bool describes_sampled_tasks_only;
+    bool stores_usage; /* of each of the target's cgroups, every second */
+
     /* If it is set, it makes one more annotator, which sees each sample after the others have. */
     struct annotator *(*observer_new)(const struct annotator_context *context, void *argument);
     void *observer_argument;

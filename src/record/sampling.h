@@ -15,6 +15,7 @@ struct sampling_options {
     struct stack_options stacks;
     uint64_t ring_size; /* bytes of each ring for samples: a power of two, and at least a page */
     bool demand_cgroups;
+    bool lists_idle_cgroups; /* as `demand_cgroups` does too */
     bool demand_namespaces;
     bool switch_events;
     bool data_addresses;

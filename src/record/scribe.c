@@ -66,6 +66,9 @@ static void take_sample(struct scribe *scribe, const struct record *record,
         .frames = scribe->frames.items,
         .frame_count = scribe->frames.count,
     };
+    if (scribe->describes_sampled_tasks_only)
+        sampled_tasks_describe(&scribe->told, scribe->session->events, &annotated,
+                               &scribe->changes);
     annotators_call(scribe->annotators, sampled, &annotated, &scribe->notes);
     sample_encode(&scribe->samples, stored, event_has_raw_stacks(stored) ? &raw : &sample);
 
@@ -87,7 +90,8 @@ static void take_record(struct scribe *scribe, const struct record *record)
         take_sample(scribe, record, event);
         return;
     }
-    buffer_put(&scribe->changes, record->bytes, record->size);
+    if (!scribe->describes_sampled_tasks_only || !sampled_tasks_replace(record))
+        buffer_put(&scribe->changes, record->bytes, record->size);
     if (extension_decode(record, &extension)) {
         session_apply_extension(scribe->session, &extension);
     } else if (event && stamp_decode(event, record, &stamp)) {
@@ -131,6 +135,7 @@ static struct error *end_output(struct scribe *scribe)
 {
     bool open = scribe->writing && scribe->sink;
     scribe->writing = false;
+    sampled_tasks_forget(&scribe->told);
     return open ? scribe->sink->hooks->end(scribe->sink) : NULL;
 }
 
@@ -140,7 +145,7 @@ static struct error *restart_output(struct scribe *scribe)
     /* What the annotators say about files goes ahead of the maps that refer to them. */
     annotators_call(scribe->annotators, output_restarted, &scribe->notes);
     move_bytes(&scribe->changes, &scribe->notes);
-    opening_encode_state(&scribe->changes, scribe->session);
+    opening_encode_state(&scribe->changes, scribe->session, !scribe->describes_sampled_tasks_only);
     return write_round(scribe);
 }
 

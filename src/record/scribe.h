@@ -4,6 +4,7 @@
 #include "record/event_set.h"
 #include "record/feed.h"
 #include "record/handover.h"
+#include "record/sampled_tasks.h"
 #include "record/sink.h"
 #include "record/stack_rewriter.h"
 
@@ -16,12 +17,14 @@ struct scribe {
     const annotator_list *annotators;
     struct sink *sink; /* may be NULL */
     struct stack_rewriter *rewriter;
+    bool describes_sampled_tasks_only;
 
     bool writing; /* an output has begun, and not ended */
     struct error *failure;
     /* A round is written in this order, so that names precede the samples that need them. */
     struct buffer changes, notes, samples;
     VECTOR(struct annotated_frame) frames;
+    struct sampled_tasks told;
 };
 
 struct error *scribe_begin_output(struct scribe *scribe) MUST_CHECK;

@@ -159,7 +159,7 @@ void sieve_init(struct sieve *sieve, struct event_set *events, struct target *ta
         .cgroups = {.feed = &sieve->feed,
                     .target = target,
                     .feeds_all = whole_machine || target->kind == TARGET_CGROUPS ||
-                                 plan->options->demand_cgroups},
+                                 plan->options->demand_cgroups || plan->options->lists_idle_cgroups},
         .tasks = {.describer = {&sieve->feed, &sieve->tasks.memory, plan, exec_is_pending,
                                 &sieve->intake},
                   .cgroups = &sieve->cgroups},

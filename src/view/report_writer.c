@@ -4,6 +4,7 @@
 
 #include "base/escape.h"
 #include "view/caveats.h"
+#include "view/usage.h"
 
 void report_writer_add_column(struct report_writer *writer, const char *name)
 {
@@ -51,7 +52,9 @@ static void run_json(struct report_writer *writer,
         put_rows(writer, context);
         buffer_put_text(out, "]}");
     }
-    buffer_put_text(out, "]}\n");
+    buffer_put_char(out, ']');
+    usage_put_json(out, writer->profile);
+    buffer_put_text(out, "}\n");
 }
 
 void report_writer_run(struct report_writer *writer,

@@ -7,6 +7,7 @@
 #include "view/caveats.h"
 #include "view/summary_plan.h"
 #include "view/text_page.h"
+#include "view/usage.h"
 
 enum {
     FUNCTION_COLUMN = 34, /* where its name starts */
@@ -14,6 +15,7 @@ enum {
     NARROWEST = 60,
     CAVEAT_LINES = 3,
     ROOMY_HEIGHT = 36,
+    USAGE_PART = 6, /* of the height */
 };
 
 struct summary {
@@ -52,7 +54,7 @@ static double seconds_recorded_on(const struct profile *profile, const char *hos
     uint64_t span = 0;
     vector_for_each(input, &profile->inputs)
         if (text_equal(input->host, host))
-            span += input->last_time - input->first_time;
+            span += profile_input_duration(input);
     return (double)span / (double)NS_PER_SECOND;
 }
 
@@ -279,6 +281,7 @@ void summary_print(const struct profile *profile, unsigned height, struct output
     put_title(&page, &summary);
     put_headings(&page, &summary);
     page_end_line(&foot);
+    usage_put_table(&foot, profile, MAX(height / USAGE_PART, 2U));
     put_caveats(&foot, &summary, height >= ROOMY_HEIGHT ? 3 : 1);
     put_other_events(&foot, &summary);
     put_next_steps(&foot, &summary);

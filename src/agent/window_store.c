@@ -1,0 +1,200 @@
+#include "agent/window_store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+
+enum {
+    BLOCK_SIZE = 4096,
+    SPARE_SPACE = 64 << 10,
+    SMALLEST_RECORDING = 104, /* its header */
+};
+
+static struct error *make_directory(const char *path)
+{
+    AUTO_FREE char *copy = xstrdup(path);
+    for (char *slash = copy; *slash && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        if (slash[1 + strspn(slash + 1, "/")])
+            mkdir(copy, 0755);
+        *slash = '/';
+    }
+    if (mkdir(path, 0700) != 0 && errno != EEXIST)
+        return error_errno(errno, "cannot make the directory %s", path);
+    return NULL;
+}
+
+/* The lock's file holds the last number, which so outlives the windows. */
+static void note_last_number(const struct window_store *store)
+{
+    char line[32];
+    int length = snprintf(line, sizeof(line), "%020" PRIu64 "\n", store->last_number);
+    UNUSED ssize_t ignored = pwrite(store->lock, line, (size_t)length, 0);
+}
+
+static struct error *take_lock(struct window_store *store)
+{
+    store->lock =
+        openat(store->folder, WINDOW_LOCK_NAME, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (store->lock < 0)
+        return error_errno(errno, "cannot write in %s", store->path);
+    if (flock(store->lock, LOCK_EX | LOCK_NB) != 0)
+        return errno == EWOULDBLOCK
+                   ? error_cure(error_new("another agent is already recording into %s", store->path),
+                                "Stop it, or give this one another --dir.")
+                   : error_errno(errno, "cannot lock %s/" WINDOW_LOCK_NAME, store->path);
+    char line[32] = "";
+    if (pread(store->lock, line, sizeof(line) - 1, 0) > 0)
+        store->last_number = strtoull(line, NULL, 10);
+    return NULL;
+}
+
+/* 0 unless it is an ordinary file. */
+static uint64_t size_of(const struct window_store *store, const struct window_file *window)
+{
+    struct stat status;
+    bool found = fstatat(store->folder, window->name, &status, AT_SYMLINK_NOFOLLOW) == 0;
+    return found && S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+}
+
+static uint64_t length_of(const struct window_file *window)
+{
+    return window->end - window->start;
+}
+
+static void remember(struct window_store *store, const struct window_file *window)
+{
+    uint64_t size = align_up(size_of(store, window), BLOCK_SIZE);
+    if (!size)
+        return;
+    vector_push(&store->windows, (struct stored_window){*window, size});
+    store->size += size;
+    store->length += length_of(window);
+}
+
+void window_store_discard(struct window_store *store, const struct window_file *window)
+{
+    if (unlinkat(store->folder, window->name, 0) != 0 && errno != ENOENT)
+        problem_report(&store->cannot_delete,
+                       error_errno(errno, "cannot delete %s/%s", store->path, window->name));
+}
+
+static void delete_oldest(struct window_store *store)
+{
+    const struct stored_window *oldest = store->windows.items;
+    window_store_discard(store, &oldest->file);
+    store->size -= oldest->size;
+    store->length -= length_of(&oldest->file);
+    store->deleted++;
+    vector_remove(&store->windows, 0);
+}
+
+static void apply_retention(struct window_store *store, uint64_t open_size)
+{
+    while (store->windows.count &&
+           (store->size + open_size > store->retention.max_size ||
+            store->length - length_of(&store->windows.items[0].file) >= store->retention.keep))
+        delete_oldest(store);
+}
+
+void window_store_finish(struct window_store *store, const struct window_file *window,
+                         uint64_t start, uint64_t end)
+{
+    struct window_file finished = window_file_make(window->number, start, end, false);
+    if (renameat(store->folder, window->name, store->folder, finished.name) != 0) {
+        problem_report(&store->cannot_rename,
+                       error_errno(errno, "cannot rename %s/%s", store->path, window->name));
+        memcpy(finished.name, window->name, sizeof(finished.name));
+    }
+    remember(store, &finished);
+    apply_retention(store, 0);
+}
+
+static void recover(struct window_store *store, const struct window_file *window)
+{
+    if (size_of(store, window) < SMALLEST_RECORDING) {
+        window_store_discard(store, window);
+        return;
+    }
+    log_note("the last agent did not finish %s; what it had written is kept", window->name);
+    window_store_finish(store, window, window->start,
+                        MIN(window->end, window->start + LONGEST_WINDOW));
+}
+
+struct error *window_store_open(struct window_store *store, const char *path,
+                                struct retention retention)
+{
+    *store = (struct window_store){.path = path, .retention = retention, .folder = -1, .lock = -1};
+    TRY(make_directory(path));
+    store->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (store->folder < 0)
+        return error_errno(errno, "cannot open the directory %s", path);
+    TRY(take_lock(store));
+
+    CLEANUP(vector_free) window_files found = {0};
+    TRY(window_folder_list(path, &found));
+    vector_for_each(window, &found) {
+        store->last_number = MAX(store->last_number, window->number);
+        if (window->open)
+            recover(store, window);
+        else
+            remember(store, window);
+    }
+    apply_retention(store, 0);
+    return NULL;
+}
+
+void window_store_close(struct window_store *store)
+{
+    if (!store->path)
+        return;
+    cleanup_descriptor(&store->lock);
+    cleanup_descriptor(&store->folder);
+    vector_free(&store->windows);
+}
+
+struct error *window_store_create(struct window_store *store, uint64_t start,
+                                  struct window_file *window, int *descriptor)
+{
+    *window = window_file_make(++store->last_number, start, start, true);
+    note_last_number(store);
+    *descriptor = openat(store->folder, window->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return *descriptor < 0 ? error_errno(errno, "cannot make a window in %s", store->path) : NULL;
+}
+
+static uint64_t free_space(const struct window_store *store)
+{
+    struct statvfs disk;
+    if (fstatvfs(store->folder, &disk) != 0 || !disk.f_blocks)
+        return UINT64_MAX;
+    return disk.f_files && !disk.f_favail ? 0 : (uint64_t)disk.f_bavail * disk.f_frsize;
+}
+
+void window_store_make_room(struct window_store *store, uint64_t size, uint64_t more)
+{
+    apply_retention(store, align_up(size + more, BLOCK_SIZE));
+    uint64_t wanted = more + SPARE_SPACE, available = free_space(store);
+    if (available >= wanted) {
+        if (available / 2 > wanted + store->least_size)
+            store->least_size = 0;
+        return;
+    }
+    /* Whatever else is filling the disk would take all that we gave up, so we keep half. */
+    store->least_size = store->least_size ?: store->size / 2;
+    while (available < wanted && store->windows.count > 1 &&
+           store->size - store->windows.items[0].size >= store->least_size) {
+        available += store->windows.items[0].size;
+        delete_oldest(store);
+        problem_report(&store->short_of_space,
+                       error_new("the disk of %s is full, so the oldest windows are deleted early",
+                                 store->path));
+    }
+}
