@@ -12,6 +12,28 @@
 #include "format/abi.h"
 #include "format/inflater.h"
 
+/* Wrappings that people send recordings in, and that we do not open. `perf archive` uses bzip2. */
+static const char *packer_of(const struct input *start)
+{
+    static const struct {
+        size_t offset;
+        const char *magic;
+        const char *name;
+    } packers[] = {
+        {0, "\3757zXZ", "xz"},
+        {0, "BZh9", "bzip2"},
+        {0, "PK\3\4", "zip"},
+        {257, "ustar", "tar"},
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(packers); i++) {
+        size_t offset = packers[i].offset, size = strlen(packers[i].magic);
+        if (input_left(start) >= offset + size &&
+            !memcmp(start->at + offset, packers[i].magic, size))
+            return packers[i].name;
+    }
+    return NULL;
+}
+
 static struct error *refuse_foreign(const struct input *start)
 {
     static const char first_version[] = "PERFFILE";
@@ -21,6 +43,11 @@ static struct error *refuse_foreign(const struct input *start)
                           "The recorder may have failed to start. Record again.");
     if (size >= strlen(first_version) && !memcmp(start->at, first_version, strlen(first_version)))
         return error_new("it is in the format of perf before Linux 3.4, which is not supported");
+    const char *packer = packer_of(start);
+    if (packer)
+        return error_cure(
+            error_new("it is packed with %s", packer),
+            "Unpack it first. Only gzip and zstd around one recording open as they are.");
     return error_cure(error_new("it is not a perf.data recording"),
                       "Give a file that 'cgperf record' or 'perf record' wrote.");
 }

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "host/confined.h"
+#include "module/module_name.h"
 
 enum route {
     ROUTE_MAPPING, /* it also reaches a file that has lost its path */
@@ -64,6 +65,8 @@ enum unknown_reason mapped_file_open(struct task_roots *roots, const struct modu
     if (open_through_mapping(facts->pid, facts, file) ||
         (tid != facts->pid && open_through_mapping(tid, facts, file)))
         return UNKNOWN_NONE;
+    if (path_is_runtime_copy(facts->path))
+        return UNKNOWN_FILE_MISSED; /* no path leads to it */
 
     enum unknown_reason why_not = UNKNOWN_FILE_GONE;
     for (enum root_choice choice = 0; choice < ROOT_CHOICE_COUNT; choice++) {

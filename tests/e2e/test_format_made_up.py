@@ -1,8 +1,11 @@
 """Recordings from other machines, other versions of perf, and nowhere sensible."""
 
+import bz2
 import csv
 import gzip
+import lzma
 import os
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -133,13 +136,17 @@ def test_a_tracepoint_with_a_hostile_format_shows_its_fields(capped, print_forma
         (b"", "it is empty"),
         (b"hello, this is no recording\n", "not a perf.data recording"),
         (gzip.compress(b"hello, this is no recording\n", mtime=0), "not a perf.data recording"),
+        (lzma.compress(LITTLE.file(b"")), "packed with xz"),
+        (bz2.compress(LITTLE.file(b"")), "packed with bzip2"),
+        (gzip.compress(tarfile.TarInfo("perf.data").tobuf(), mtime=0), "packed with tar"),
         (b"PERFFILE" + bytes(96), "format of perf before"),
         (b"PERFILE2" + bytes(96), "header is damaged"),
         (LITTLE.file(b"")[:50], "cut short inside its header"),
         (LITTLE.file(b"")[:200], "where its events are described"),
         (LITTLE.pipe(b"")[:16], "before it describes any event"),
     ],
-    ids=["missing", "empty", "text", "gzipped-text", "ancient", "zeros", "header", "attrs", "pipe"],
+    ids=["missing", "empty", "text", "gzipped-text", "xz", "bzip2", "tar", "ancient", "zeros",
+         "header", "attrs", "pipe"],
 )
 def test_unusable_input_gets_one_error(cgperf, data, message):
     result = cgperf("report", "-i", "absent" if data is None else stored(data), check=False)
