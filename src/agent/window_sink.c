@@ -61,7 +61,8 @@ static bool store_records(struct window_sink *self, const struct buffer *records
         return false;
     }
     self->bytes += writer_size(self->writer) - before;
-    if (self->has_samples && writer_size(self->writer) > self->store->retention.max_size / FEWEST_WINDOWS)
+    if (self->has_samples &&
+        writer_size(self->writer) > self->store->retention.max_size / FEWEST_WINDOWS)
         self->wants_new_window = true;
     return true;
 }
@@ -110,11 +111,11 @@ static void finish_window(struct window_sink *self)
     const struct features *features = self->features;
     uint64_t offset = features->wall_clock_time - features->sample_clock_time;
     uint64_t start = MIN(features->first_sample_time ?: UINT64_MAX, features->sample_clock_time);
-    window_store_finish(self->store, &self->window, start + offset,
-                        clock_now(CLOCK_MONOTONIC) + offset);
+    struct window_file finished = window_store_finish(self->store, &self->window, start + offset,
+                                                      clock_now(CLOCK_MONOTONIC) + offset);
     self->windows++;
     if (self->pusher)
-        pusher_wake(self->pusher);
+        pusher_wake(self->pusher, &finished);
 }
 
 static struct error *end_window(struct sink *sink)
@@ -137,7 +138,8 @@ static struct error *end_window(struct sink *sink)
 void window_sink_init(struct window_sink *sink, struct window_store *store, struct pusher *pusher)
 {
     static const struct sink_hooks hooks = {begin_window, write_round, end_window};
-    *sink = (struct window_sink){.sink = {&hooks}, .store = store, .pusher = pusher, .descriptor = -1};
+    *sink =
+        (struct window_sink){.sink = {&hooks}, .store = store, .pusher = pusher, .descriptor = -1};
 }
 
 void window_sink_free(struct window_sink *sink)

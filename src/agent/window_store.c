@@ -48,8 +48,9 @@ static struct error *take_lock(struct window_store *store)
         return error_errno(errno, "cannot write in %s", store->path);
     if (flock(store->lock, LOCK_EX | LOCK_NB) != 0)
         return errno == EWOULDBLOCK
-                   ? error_cure(error_new("another agent is already recording into %s", store->path),
-                                "Stop it, or give this one another --dir.")
+                   ? error_cure(
+                         error_new("another agent is already recording into %s", store->path),
+                         "Stop it, or give this one another --dir.")
                    : error_errno(errno, "cannot lock %s/" WINDOW_LOCK_NAME, store->path);
     char line[32] = "";
     if (pread(store->lock, line, sizeof(line) - 1, 0) > 0)
@@ -105,8 +106,8 @@ static void apply_retention(struct window_store *store, uint64_t open_size)
         delete_oldest(store);
 }
 
-void window_store_finish(struct window_store *store, const struct window_file *window,
-                         uint64_t start, uint64_t end)
+struct window_file window_store_finish(struct window_store *store, const struct window_file *window,
+                                       uint64_t start, uint64_t end)
 {
     struct window_file finished = window_file_make(window->number, start, end, false);
     if (renameat(store->folder, window->name, store->folder, finished.name) != 0) {
@@ -116,6 +117,7 @@ void window_store_finish(struct window_store *store, const struct window_file *w
     }
     remember(store, &finished);
     apply_retention(store, 0);
+    return finished;
 }
 
 static void recover(struct window_store *store, const struct window_file *window)
@@ -166,7 +168,8 @@ struct error *window_store_create(struct window_store *store, uint64_t start,
 {
     *window = window_file_make(++store->last_number, start, start, true);
     note_last_number(store);
-    *descriptor = openat(store->folder, window->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    *descriptor =
+        openat(store->folder, window->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return *descriptor < 0 ? error_errno(errno, "cannot make a window in %s", store->path) : NULL;
 }
 

@@ -1,6 +1,7 @@
 /*
- * An agent's hold on its directory: the lock, the numbering of windows, and which of them to delete.
- * It deletes only files that have a window's name. One thread at a time, but for the atomics.
+ * An agent's hold on its directory: the lock, the numbering of windows, and which of them to
+ * delete. It deletes only files that have a window's name. One thread at a time, but for the
+ * atomics.
  */
 #pragma once
 
@@ -45,8 +46,8 @@ void window_store_close(struct window_store *store);
 struct error *window_store_create(struct window_store *store, uint64_t start,
                                   struct window_file *window, int *descriptor) MUST_CHECK;
 /* Gives an open window its final name, and deletes those that are now too old. */
-void window_store_finish(struct window_store *store, const struct window_file *window,
-                         uint64_t start, uint64_t end);
+struct window_file window_store_finish(struct window_store *store, const struct window_file *window,
+                                       uint64_t start, uint64_t end);
 void window_store_discard(struct window_store *store, const struct window_file *window);
 
 /* Before the open window grows from `size` by `more` bytes. */

@@ -26,6 +26,9 @@ static struct error *complete_options(struct agent_options *options)
         return error_usage("--interval must be from 100ms to 1h");
     options->retention.keep = options->retention.keep ?: USUAL_KEEP;
     options->retention.max_size = options->retention.max_size ?: USUAL_MAX_SIZE;
+    /* Profile stores want time, and a hardware counter should not be taken for good. */
+    if (!options->sampling.events.count)
+        vector_push(&options->sampling.events, "cpu-clock");
     if (!target_options_given(&options->target))
         options->target.all_cpus = true;
     options->sampling.lists_idle_cgroups =
@@ -36,11 +39,11 @@ static struct error *complete_options(struct agent_options *options)
 /* The command line as windows store it: a receiver's address may hold a password or a token. */
 static void hide_secrets(char *const *words, text_vector *hidden)
 {
-    for (bool is_secret = false; *words; words++) {
-        bool is_push = text_starts_with(*words, "--pu");
-        bool has_value = is_push && strchr(*words, '=');
-        vector_push(hidden, is_secret ? "..." : has_value ? "--push=..." : *words);
-        is_secret = !is_secret && is_push && !has_value;
+    for (const char *previous = ""; *words; previous = *words++) {
+        if (text_starts_with(*words, "--push="))
+            vector_push(hidden, "--push=...");
+        else
+            vector_push(hidden, text_equal(previous, "--push") ? "..." : *words);
     }
     vector_push(hidden, NULL);
 }
@@ -83,7 +86,8 @@ const struct command agent_command = {
     .description =
         "Records the whole machine, or the target, without gaps into a directory of compressed "
         "windows. Each is a perf.data that stands alone, and also has every cgroup's CPU use, "
-        "quota, throttling and pressure, second by second. The oldest windows are deleted.\n\n"
+        "quota, throttling and pressure, second by second. The oldest windows are deleted. "
+        "Unless -e says otherwise, the event is cpu-clock.\n\n"
         "report, script, flame, diff and export read the directory while it is being written. "
         "Give them --since and --until.",
     .examples =
