@@ -160,19 +160,23 @@ static enum comparison_basis choose_basis(struct comparison *comparison)
     return apply_basis(comparison, BASIS_SHARE).changed + 1 < best.changed ? BASIS_SHARE : basis;
 }
 
-/* A fall counts half: on a full CPU, one function's rise is the fall of all the others. */
-static double importance(const struct comparison_row *row)
+static double importance(const struct comparison *comparison, const struct comparison_row *row)
 {
-    double change = (double)row->self[SIDE_TARGET].period - row->expected;
+    /* Among changes too small to tell, a drift of the whole would favour the largest functions. */
+    enum comparison_basis basis =
+        comparison_row_is_significant(row) ? comparison->basis : BASIS_SHARE;
+    double change = (double)row->self[SIDE_TARGET].period -
+                    expected_growth(comparison, basis) * (double)row->self[SIDE_BASE].period;
+    /* A fall counts half: on a full CPU, one function's rise is the fall of all the others. */
     return change < 0 ? -change / 2 : change;
 }
 
-static int compare_rows(const void *left_row, const void *right_row)
+static int compare_rows(const void *left_row, const void *right_row, void *comparison)
 {
     const struct comparison_row *left = left_row;
     const struct comparison_row *right = right_row;
     return COMPARE(comparison_row_is_significant(right), comparison_row_is_significant(left))
-               ?: COMPARE(importance(right), importance(left))
+               ?: COMPARE(importance(comparison, right), importance(comparison, left))
                ?: text_compare(left->function, right->function)
                ?: text_compare(left->file, right->file);
 }
@@ -184,7 +188,7 @@ void comparison_build(struct comparison *comparison, const struct comparison_sid
     add_side(comparison, &keys, SIDE_BASE);
     add_side(comparison, &keys, SIDE_TARGET);
     apply_basis(comparison, choose_basis(comparison));
-    vector_sort(&comparison->rows, compare_rows);
+    vector_sort_with(&comparison->rows, compare_rows, comparison);
 }
 
 void comparison_free(struct comparison *comparison)

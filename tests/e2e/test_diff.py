@@ -86,6 +86,12 @@ def test_the_function_that_changed_is_first(cgperf, compose, before, after, basi
         assert changed(result) == expected
 
 
+def test_a_drift_of_the_whole_does_not_bury_a_weak_hint(cgperf, compose):
+    old, new = compose("old", spell(3, 40, 100, 60)), compose("new", spell(4, 66, 84, 50))
+    result = diff(cgperf, old, new)
+    assert (result["rows"][0]["sym"], changed(result)) == ("f0", [])
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_chance_is_no_change_among_many_functions(cgperf, compose, seed):
     generator = random.Random(seed)

@@ -82,6 +82,30 @@ static void an_otlp_part_splits_pods_and_images(UNUSED void **state)
     assert_false(has_string(&message, "worker"));
 }
 
+static void waits_are_folded_by_time_and_state(UNUSED void **state)
+{
+    struct profile_builder builder;
+    profile_builder_init(&builder, &(struct profile_detail){0});
+    profile_builder_add_event(&builder, "off-cpu");
+    builder.profile->events.items[0].is_off_cpu = true;
+    add_sample(&builder, "read", (struct labels){.state = THREAD_BLOCKED, .comm = "db", .tid = 1});
+    add_sample(&builder, "read", (struct labels){.state = THREAD_THROTTLED, .comm = "db"});
+    add_sample(&builder, "read", (struct labels){.state = THREAD_BLOCKED, .comm = "db", .tid = 2});
+    AUTO(profile) *profile = profile_builder_finish(&builder);
+    struct export_part part = export_part_of(profile, 0);
+    part.entries = (const uint32_t[]){0, 1, 2};
+    part.entry_count = 3;
+
+    struct output output = {.descriptor = -1};
+    folded_write(&part, &output);
+    assert_string_equal(buffer_text(&output.buffer),
+                        "db;read;[blocked] 2000\ndb;read;[throttled] 1000\n");
+    buffer_free(&output.buffer);
+    CLEANUP(buffer_free) struct buffer message = {0};
+    pprof_encode(&part, &message);
+    assert_true(has_string(&message, "off_cpu") && has_string(&message, "throttled"));
+}
+
 static void nested_sizes_grow_to_fit(UNUSED void **state)
 {
     CLEANUP(buffer_free) struct buffer out = {0};
@@ -108,6 +132,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pprof_part_holds_only_what_it_uses),
         cmocka_unit_test(an_otlp_part_splits_pods_and_images),
+        cmocka_unit_test(waits_are_folded_by_time_and_state),
         cmocka_unit_test(nested_sizes_grow_to_fit),
         cmocka_unit_test(spellings_of_one_event_share_a_stem),
     };
