@@ -212,7 +212,7 @@ static void hold_harmlessly(struct held_files *files, struct held_file *file, ui
         move_to_mount(file, detached_mount_of(file->original)) || file->marks.mount == task_mount)
         return;
     if (!move_to_memory(files, file))
-        move_to_mount(file, detached_mount_in_task(file->original, file->facts.pid));
+        move_to_mount(file, task_roots_detach_mount(files->roots, file->facts.pid, file->original));
 }
 
 static bool has_room(struct held_files *files)

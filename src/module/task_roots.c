@@ -215,6 +215,25 @@ int task_roots_open(struct task_roots *roots, int32_t pid, enum root_choice choi
     return -1;
 }
 
+static int32_t parent_of(struct task_roots *roots, int32_t pid)
+{
+    pthread_mutex_lock(&roots->lock);
+    const struct process *process = find_process(roots, pid);
+    int32_t parent_pid = process ? process->parent_pid : 0;
+    pthread_mutex_unlock(&roots->lock);
+    return parent_pid;
+}
+
+int task_roots_detach_mount(struct task_roots *roots, int32_t pid, int descriptor)
+{
+    int detached = -1;
+    for (int step = 0; step <= MAX_ANCESTORS && pid > 0 && detached < 0; step++) {
+        detached = detached_mount_in_task(descriptor, pid);
+        pid = parent_of(roots, pid);
+    }
+    return detached;
+}
+
 void task_roots_sweep(struct task_roots *roots, uint64_t now)
 {
     CLEANUP(vector_free) VECTOR(struct process *) ended = {0};

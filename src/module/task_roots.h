@@ -31,3 +31,6 @@ int task_roots_open(struct task_roots *roots, int32_t pid, enum root_choice choi
 
 /* Lets go of the roots of processes that ended some time before `now`, on CLOCK_MONOTONIC. */
 void task_roots_sweep(struct task_roots *roots, uint64_t now);
+
+/* As detached_mount_in_task(), but an ancestor can stand in for a process that has ended. */
+int task_roots_detach_mount(struct task_roots *roots, int32_t pid, int descriptor) MUST_CHECK;

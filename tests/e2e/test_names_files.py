@@ -128,6 +128,20 @@ def test_holding_a_file_does_not_keep_its_mount_busy(cgperf, namespace, padding)
     names.assert_named(names.having(samples, comm="app"), "work_old")
 
 
+@pytest.mark.root
+def test_a_large_program_that_has_ended_does_not_keep_its_mount_busy(cgperf):
+    os.truncate("app", 5 << 20)
+    script = f"""mkdir disk; mount -t tmpfs disk disk; cp app disk
+                 ({UNSEEN} disk/app 0.1)
+                 for _ in $(seq 100); do
+                     stat -Lc %s /proc/$PPID/fd/* | grep -qx {5 << 20} && break
+                     sleep 0.02
+                 done
+                 sleep 0.4; umount disk"""
+    names.assert_named(names.having(record(cgperf, script, prefix=("unshare", "-m")), comm="app"),
+                       "work_old")
+
+
 def test_an_ordinary_users_own_command(cgperf, nobody):
     shutil.copy("app", nobody.home)
     nobody.cgperf("record", "--", "sh", "-c", "./app 0.2; rm -f app")

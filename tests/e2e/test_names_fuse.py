@@ -1,4 +1,4 @@
-"""Files behind a FUSE server get their names, and a server that hangs does not stall the recorder."""
+"""Files on FUSE get their names, and a server that hangs does not stall the recorder."""
 
 import shutil
 from pathlib import Path
