@@ -19,6 +19,7 @@ struct push_protocol {
     size_t max_entries; /* of a request */
     size_t max_size;    /* of a request, before compression */
     uint64_t max_age;   /* of a window, in nanoseconds; 0 for any */
+    uint32_t max_depth; /* of a stack; 0 for any */
     bool gzip;
     unsigned labels; /* enum label: what to keep apart */
 

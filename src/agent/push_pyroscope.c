@@ -110,6 +110,7 @@ const struct push_protocol pyroscope_protocol = {
     .max_entries = 16000,
     .max_size = 1 << 20, /* it takes 4 MiB, but by default no burst above 2 MB */
     .max_age = NS_PER_SECOND * 60 * 59,
+    .max_depth = 1000,
     .gzip = true,
     .labels = LABEL_HOST | LABEL_CGROUP,
     .compare_series = compare_series,

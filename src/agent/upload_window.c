@@ -26,6 +26,22 @@ static int compare_entries(const void *left, const void *right, void *window)
     return compare_requests(window, first, second) ?: COMPARE(first, second);
 }
 
+/* The receiver would cut off the leaf's end, and so blame the wrong function. */
+static void cut_deep_stacks(struct profile *profile, uint32_t max_depth)
+{
+    vector_for_each(entry, &profile->entries) {
+        struct profile_stack stack = profile_stack_of(profile, entry);
+        if (stack.depth < max_depth)
+            continue;
+        /* One frame is left for the mark of a truncated stack. */
+        entry->stack =
+            interner_add(&profile->stacks, stack.locations, (max_depth - 1) * sizeof(uint32_t));
+        vector_push(&profile->labels, profile->labels.items[entry->labels]);
+        vector_last(&profile->labels).stack_end = STACK_TOO_MANY_FRAMES;
+        entry->labels = (uint32_t)profile->labels.count - 1;
+    }
+}
+
 struct error *upload_window_read(struct upload_window *window, const char *directory)
 {
     AUTO_FREE char *path = xasprintf("%s/%s", directory, window->file.name);
@@ -41,6 +57,8 @@ struct error *upload_window_read(struct upload_window *window, const char *direc
     detail.labels = window->protocol->labels;
     detail.offsets = false; /* receivers show functions and lines; addresses only add entries */
     TRY(read_profile(&request, &detail, &window->profile));
+    if (window->protocol->max_depth)
+        cut_deep_stacks(window->profile, window->protocol->max_depth);
 
     for (uint32_t entry = 0; entry < window->profile->entries.count; entry++)
         vector_push(&window->order, entry);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "profile/sort_key.h"
 
 /* Takes the lower-case words of a text such as "table|csv" or "[events [PATTERN..] | hosts]". */
 static void add_literal_words(struct completion *completion, const char *text)
@@ -10,7 +11,7 @@ static void add_literal_words(struct completion *completion, const char *text)
     while (*text) {
         size_t length = strcspn(text, " |[]");
         if (islower(*text)) {
-            size_t literal = strspn(text, "abcdefghijklmnopqrstuvwxyz-=");
+            size_t literal = strspn(text, "abcdefghijklmnopqrstuvwxyz-_=");
             buffer_printf(&completion->choices, " %.*s", (int)literal, text);
         }
         text += length ?: 1;
@@ -35,6 +36,9 @@ struct completion completion_of_value(const struct option_row *row)
         completion.kind = COMPLETE_FILE;
     else if (text_equal(row->value_name, "DIR"))
         completion.kind = COMPLETE_FOLDER;
+    else if (text_starts_with(row->value_name, "KEY"))
+        for (enum sort_key key = 0; key < SORT_INPUT; key++)
+            add_literal_words(&completion, sort_key_traits(key)->name);
     else
         add_literal_words(&completion, row->value_name);
     return completion;
