@@ -94,17 +94,21 @@ static struct export_part longest_part(const struct upload_window *window,
     };
 }
 
-void upload_window_encode(const struct upload_window *window, const struct upload_position *from,
+void upload_window_encode(struct upload_window *window, const struct upload_position *from,
                           size_t max_size, struct upload_request *request)
 {
     struct export_part part = longest_part(window, from);
+    if (window->fitting)
+        part.entry_count = MIN(part.entry_count, 2 * window->fitting);
     struct buffer plain = {0};
-    for (;; part.entry_count /= 2) {
+    for (;; window->fitting = part.entry_count /= 2) {
         plain.size = 0;
         window->protocol->encode(&part, &plain);
         if (plain.size <= max_size || part.entry_count == 1)
             break;
     }
+    if (plain.size < max_size / 4)
+        window->fitting = 0;
     *request = (struct upload_request){.part = part, .plain_size = plain.size};
     for (size_t i = 0; i < part.entry_count; i++)
         request->samples += window->profile->entries.items[part.entries[i]].samples;

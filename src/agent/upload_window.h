@@ -13,6 +13,7 @@ struct upload_window {
     struct window_file file;
     struct profile *profile;
     u32_vector order; /* the profile's entries, by event and series */
+    size_t fitting;   /* entries in the last request that was cut to size; or 0 */
 };
 
 struct upload_request {
@@ -27,6 +28,6 @@ struct error *upload_window_read(struct upload_window *window, const char *direc
 void upload_window_free(struct upload_window *window);
 
 /* The request that comes next. It is larger than `max_size` only if it has a single entry. */
-void upload_window_encode(const struct upload_window *window, const struct upload_position *from,
+void upload_window_encode(struct upload_window *window, const struct upload_position *from,
                           size_t max_size, struct upload_request *request);
 void upload_request_free(struct upload_request *request);

@@ -99,7 +99,7 @@ static void note_answer(struct uploader *uploader, enum verdict verdict, uint64_
 }
 
 /* One attempt, and the wait after it. False if the agent stops. */
-static bool send_request(struct uploader *uploader, const struct upload_window *window,
+static bool send_request(struct uploader *uploader, struct upload_window *window,
                          struct refusals *refusals)
 {
     struct receiver *receiver = &uploader->receiver;
@@ -127,7 +127,7 @@ static bool send_request(struct uploader *uploader, const struct upload_window *
     return true;
 }
 
-static bool send_entries(struct uploader *uploader, const struct upload_window *window)
+static bool send_entries(struct uploader *uploader, struct upload_window *window)
 {
     struct refusals refusals = {0};
     bool going_on = true;

@@ -43,11 +43,10 @@ def make_window(weights, number=1, age=60):
     return save_window(composer, number, age)
 
 
-def make_wide_window(count, name_size=8):
-    """`count` samples of weight 1, each with a stack of its own."""
+def make_wide_window(count, side=200, name_size=8):
+    """`count` samples of weight 1, each with a stack of its own in two of `side` files."""
     composer = Composer().comm(7, "server")
     add_container(composer, 1, b"web")
-    side = int(count**0.5) + 1
     for file in range(side):
         composer.mmap(7, (file + 1) << 12, 1 << 12, f"/gone/{file:0{name_size}}")
     for index in range(count):
@@ -136,9 +135,9 @@ def test_real_containers_arrive_whole(agent, receiver, cgperf, cgroup, runc, pro
     recorded = {row["container"]: row["period"] for row in cgperf.rows(WINDOWS, "container")}
     for kind, label in KINDS.items():
         assert stores[kind].weights(label) == recorded
-        stacks = {(labels.get(label), *frames[:2]) for request in stores[kind].accepted
+        leaves = {(labels.get(label), frames[0]) for request in stores[kind].accepted
                   for labels, _, frames in request.samples}
-        assert {("web", "parse"), ("db", "scan")} <= {stack[:2] for stack in stacks}
+        assert {("web", "parse"), ("db", "scan")} <= leaves
 
 
 def test_each_container_is_a_series_with_labels(agent, receiver):
@@ -172,10 +171,9 @@ def test_odd_names_stay_text(agent, receiver, kind):
         assert labels["thread.name"] == "gr\ufffd"
 
 
-@pytest.mark.parametrize("count, name_size", [(17_000, 8), (15_000, 9000)],
-                         ids=["entries", "bytes"])
+@pytest.mark.parametrize("count, name_size", [(17_000, 8), (200, 6000)], ids=["entries", "bytes"])
 def test_large_profiles_are_split(agent, receiver, count, name_size):
-    make_wide_window(count, name_size)
+    make_wide_window(count, name_size=name_size)
     store = receiver()
     upload(agent, "pyroscope", store.url)
     assert len(store.requests) > 1
@@ -192,7 +190,7 @@ def test_a_deep_stack_keeps_its_leaf(agent, receiver):
 
 
 def test_a_request_that_is_too_large_is_split(agent, receiver):
-    make_wide_window(400)
+    make_wide_window(400, side=20)
     store = receiver(lambda request: len(request.body) > 5000 and Answer(413))
     log, _ = upload(agent, "otlp", store.url)
     assert store.requests[0].status == 413 and "refused" not in log
