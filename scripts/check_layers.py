@@ -18,7 +18,7 @@ MAY_INCLUDE = {
     "symbol": "elf module",
     "task": "format module",
     "engine": "format elf container module task unwind symbol profile",
-    "record": "host format elf container module task unwind symbol engine",
+    "record": "host format elf container module task unwind symbol profile engine",
     "view": "format profile",
     "agent": "host format engine record view profile",
 }

@@ -11,7 +11,7 @@ static void *or_exit(void *allocation)
     if (allocation)
         return allocation;
     fputs("cgperf: out of memory\n  Raise the memory limit, or select less.\n", stderr);
-    _exit(1);
+    quick_exit(1);
 }
 
 void *xmalloc(size_t size)

@@ -68,8 +68,7 @@ static struct error *parse_times(const char *text, void *field, UNUSED struct ar
 
 static const struct option_type option_threads = {.parse = parse_threads};
 static const struct option_type option_cgroups = {.parse = parse_cgroup, .release = vector_free};
-static const struct option_type option_namespaces = {.parse = parse_namespace,
-                                                     .release = vector_free};
+const struct option_type option_namespaces = {.parse = parse_namespace, .release = vector_free};
 static const struct option_type option_times = {.parse = parse_times, .release = vector_free};
 
 #define INPUT(field) offsetof(struct read_options, field)

@@ -14,6 +14,8 @@ struct read_options {
     struct selection selection;
 };
 
+extern const struct option_type option_namespaces; /* namespace_selectors */
+
 extern const struct option_row input_option_rows[];    /* for a struct read_options */
 extern const struct option_row selector_option_rows[]; /* for a struct selection */
 

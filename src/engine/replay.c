@@ -86,6 +86,19 @@ void replay_catch_up(struct replay *replay)
         pipeline_drain(replay->pipeline);
 }
 
+void replay_settle(struct replay *replay)
+{
+    order_deliver_until(&replay->order, UINT64_MAX);
+}
+
+void replay_reset_totals(struct replay *replay)
+{
+    losses_free(&replay->losses);
+    replay->losses = (struct losses){0};
+    replay->unselected.count = 0;
+    replay->first_time = replay->last_time = 0;
+}
+
 static uint64_t cgroup_id_of(const struct event *event, const struct record *record)
 {
     uint64_t fields = event->attr.sample_type;

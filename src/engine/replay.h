@@ -57,5 +57,11 @@ void replay_feed(struct replay *replay, const struct record *record);
 /* Lets the consumer catch up with all that is certain to be in order. */
 void replay_catch_up(struct replay *replay);
 
+/* For a source whose rounds do not overlap in time: delivers all that has been fed. */
+void replay_settle(struct replay *replay);
+
+/* Counts losses, times and unselected samples from zero again. */
+void replay_reset_totals(struct replay *replay);
+
 /* Delivers the rest, warns of what was lost, and frees the replay. */
 struct error *replay_finish(struct replay *replay) MUST_CHECK;

@@ -51,13 +51,9 @@ uint32_t profile_builder_add_labels(struct profile_builder *builder, const struc
     return id;
 }
 
-static uint32_t add_dso(struct profile_builder *builder, const struct frame *frame)
+/* Here and in add_function(), the texts of the key are the profile's own already. */
+static uint32_t add_dso(struct profile_builder *builder, struct profile_dso dso)
 {
-    struct profile_dso dso = {.kind = frame->kind, .path = keep_text(builder, frame->dso)};
-    if (frame->build_id) {
-        buffer_put_hex_bytes(&builder->scratch, frame->build_id->bytes, frame->build_id->size);
-        dso.build_id = keep_scratch(builder);
-    }
     const uint64_t key[] = {dso.kind, (uintptr_t)dso.path, (uintptr_t)dso.build_id};
     uint32_t id = interner_add(&builder->dso_keys, key, sizeof(key));
     if (id == builder->profile->dsos.count) {
@@ -65,6 +61,28 @@ static uint32_t add_dso(struct profile_builder *builder, const struct frame *fra
         vector_push(&builder->profile->dsos, dso);
     }
     return id;
+}
+
+static uint32_t add_function(struct profile_builder *builder, struct profile_function function)
+{
+    const uint64_t key[] = {function.dso, (uintptr_t)function.label,
+                            (uintptr_t)function.why_unknown};
+    uint32_t id = interner_add(&builder->function_keys, key, sizeof(key));
+    if (id == builder->profile->functions.count) {
+        function.linkage_name = keep_text(builder, function.linkage_name);
+        vector_push(&builder->profile->functions, function);
+    }
+    return id;
+}
+
+static uint32_t add_frame_dso(struct profile_builder *builder, const struct frame *frame)
+{
+    struct profile_dso dso = {.kind = frame->kind, .path = keep_text(builder, frame->dso)};
+    if (frame->build_id) {
+        buffer_put_hex_bytes(&builder->scratch, frame->build_id->bytes, frame->build_id->size);
+        dso.build_id = keep_scratch(builder);
+    }
+    return add_dso(builder, dso);
 }
 
 static const char *label_unknown_code(struct profile_builder *builder, const struct frame *frame,
@@ -79,8 +97,8 @@ static const char *label_unknown_code(struct profile_builder *builder, const str
     return keep_scratch(builder);
 }
 
-static uint32_t add_function(struct profile_builder *builder, const struct frame *frame,
-                             uint32_t dso, const struct frame_function *source)
+static uint32_t add_frame_function(struct profile_builder *builder, const struct frame *frame,
+                                   uint32_t dso, const struct frame_function *source)
 {
     struct profile_function function = {.dso = dso, .name = keep_text(builder, source->name)};
     function.label = function.name;
@@ -89,13 +107,8 @@ static uint32_t add_function(struct profile_builder *builder, const struct frame
         function.why_unknown = keep_text(builder, frame->why_unknown);
         function.cure = keep_text(builder, frame->cure);
     }
-    const uint64_t key[] = {dso, (uintptr_t)function.label, (uintptr_t)function.why_unknown};
-    uint32_t id = interner_add(&builder->function_keys, key, sizeof(key));
-    if (id == builder->profile->functions.count) {
-        function.linkage_name = keep_text(builder, source->linkage_name);
-        vector_push(&builder->profile->functions, function);
-    }
-    return id;
+    function.linkage_name = source->linkage_name;
+    return add_function(builder, function);
 }
 
 static uint32_t add_location(struct profile_builder *builder, struct profile_location location)
@@ -112,11 +125,11 @@ void profile_builder_add_frame(struct profile_builder *builder, const struct fra
                                u32_vector *locations)
 {
     const struct profile_detail *detail = &builder->detail;
-    uint32_t dso = add_dso(builder, frame);
+    uint32_t dso = add_frame_dso(builder, frame);
     uint32_t real = frame->function_count - 1;
     for (uint32_t level = detail->inlines ? 0 : real; level <= real; level++) {
         struct profile_location location = {
-            .function = add_function(builder, frame, dso, &frame->functions[level]),
+            .function = add_frame_function(builder, frame, dso, &frame->functions[level]),
             .offset = detail->offsets ? frame->offset : 0,
             .inlined = level < real,
         };
@@ -128,6 +141,22 @@ void profile_builder_add_frame(struct profile_builder *builder, const struct fra
         }
         vector_push(locations, add_location(builder, location));
     }
+}
+
+uint32_t profile_builder_copy_location(struct profile_builder *builder, const struct profile *from,
+                                       uint32_t index)
+{
+    struct profile_location location = from->locations.items[index];
+    struct profile_function function = from->functions.items[location.function];
+    struct profile_dso dso = from->dsos.items[function.dso];
+    const char **texts[] = {&dso.path,       &dso.build_id,         &function.name,
+                            &function.label, &function.why_unknown, &function.cure,
+                            &location.source_file};
+    for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
+        *texts[i] = keep_text(builder, *texts[i]);
+    function.dso = add_dso(builder, dso);
+    location.function = add_function(builder, function);
+    return add_location(builder, location);
 }
 
 uint32_t profile_builder_add_stack(struct profile_builder *builder, const u32_vector *locations)

@@ -21,6 +21,8 @@ uint32_t profile_builder_add_labels(struct profile_builder *builder, const struc
 /* Appends the frame's locations: one, or more with inlined functions. */
 void profile_builder_add_frame(struct profile_builder *builder, const struct frame *frame,
                                u32_vector *locations);
+uint32_t profile_builder_copy_location(struct profile_builder *builder, const struct profile *from,
+                                       uint32_t index);
 uint32_t profile_builder_add_stack(struct profile_builder *builder, const u32_vector *locations);
 void profile_builder_add_entry(struct profile_builder *builder, const struct profile_entry *entry);
 

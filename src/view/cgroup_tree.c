@@ -1,31 +1,12 @@
-/* Cgroups as a hierarchy, each with its own share and that of all below it. */
+#include "view/cgroup_tree.h"
+
 #include <inttypes.h>
 
 #include "base/text.h"
 #include "view/report_writer.h"
 #include "view/table.h"
 
-#define NO_PARENT UINT32_MAX
-
-struct cgroup_node {
-    const char *path; /* NULL if cgroups were not recorded */
-    const char *container;
-    bool several_containers; /* as when recordings are merged */
-    uint32_t parent;
-    uint32_t depth;
-    u32_vector children;
-    struct weight self;
-    struct weight subtotal;
-};
-
-struct cgroup_tree {
-    struct interner paths; /* numbers the nodes */
-    VECTOR(struct cgroup_node) nodes;
-    u32_vector tops;  /* the root, and cgroups whose path is not known */
-    u32_vector shown; /* in the order of printing */
-};
-
-static void cgroup_tree_free(struct cgroup_tree *tree)
+void cgroup_tree_free(struct cgroup_tree *tree)
 {
     vector_for_each(node, &tree->nodes)
         vector_free(&node->children);
@@ -33,6 +14,11 @@ static void cgroup_tree_free(struct cgroup_tree *tree)
     vector_free(&tree->nodes);
     vector_free(&tree->tops);
     vector_free(&tree->shown);
+}
+
+uint32_t cgroup_tree_find(const struct cgroup_tree *tree, const char *path)
+{
+    return interner_find(&tree->paths, path ?: "", path ? strlen(path) + 1 : 0);
 }
 
 static uint32_t find_or_add(struct cgroup_tree *tree, const char *path, uint32_t parent)
@@ -91,8 +77,8 @@ static void push_siblings(struct cgroup_tree *tree, u32_vector *siblings, u32_ve
         vector_push(pending, *index);
 }
 
-static void cgroup_tree_build(struct cgroup_tree *tree, const struct profile *profile,
-                              uint32_t event, double percent_limit)
+void cgroup_tree_build(struct cgroup_tree *tree, const struct profile *profile, uint32_t event,
+                       double percent_limit)
 {
     struct group_request request = {.event = event, .keys = {{SORT_CGROUP, SORT_CONTAINER}, 2}};
     CLEANUP(grouping_free) struct grouping grouping;

@@ -7,6 +7,9 @@
 #define PLAIN ""
 #define BOLD "\033[1m"
 #define DIM "\033[2m"
+#define REVERSE "\033[7m"
+#define RED "\033[1;31m"
+#define GREEN "\033[32m"
 #define YELLOW "\033[33m"
 #define CYAN "\033[1;36m"
 
