@@ -12,6 +12,7 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "host/cgroupfs.h"
+#include "profile/sort_key.h"
 
 enum {
     PIPE_PATIENCE_MS = 3000,
@@ -66,6 +67,12 @@ static struct error *parse_times(const char *text, void *field, UNUSED struct ar
     return time_ranges_parse(text, field);
 }
 
+static struct error *add_sort_keys(const char *text, void *field, UNUSED struct arena *storage)
+{
+    return sort_keys_parse(field, text);
+}
+
+const struct option_type option_sort_keys = {.parse = add_sort_keys};
 static const struct option_type option_threads = {.parse = parse_threads};
 static const struct option_type option_cgroups = {.parse = parse_cgroup, .release = vector_free};
 const struct option_type option_namespaces = {.parse = parse_namespace, .release = vector_free};

@@ -15,6 +15,7 @@ struct read_options {
 };
 
 extern const struct option_type option_namespaces; /* namespace_selectors */
+extern const struct option_type option_sort_keys;  /* struct sort_keys */
 
 extern const struct option_row input_option_rows[];    /* for a struct read_options */
 extern const struct option_row selector_option_rows[]; /* for a struct selection */

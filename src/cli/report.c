@@ -8,6 +8,7 @@
 #include "base/parse.h"
 #include "cli/command.h"
 #include "cli/read_options.h"
+#include "view/browser.h"
 #include "view/dump.h"
 #include "view/header.h"
 #include "view/record_stats.h"
@@ -31,16 +32,12 @@ struct report_settings {
     struct format_choice format;
     enum toggle children;
     bool stdio;
+    bool tui;
     bool cgroup_tree;
     bool header_only;
     bool stats;
     bool dump;
 };
-
-static struct error *add_sort_keys(const char *text, void *field, UNUSED struct arena *storage)
-{
-    return sort_keys_parse(field, text);
-}
 
 static struct error *store_graph(const char *text, void *field, UNUSED struct arena *storage)
 {
@@ -65,7 +62,6 @@ static struct error *store_format(const char *text, void *field, UNUSED struct a
     return NULL;
 }
 
-static const struct option_type option_sort_keys = {.parse = add_sort_keys};
 static const struct option_type option_format = {.parse = store_format};
 static const struct option_type option_graph = {
     .parse = store_graph,
@@ -80,6 +76,7 @@ static const struct option_row table_rows[] = {
      "group by cgroup, container, pod, image, host, comm, pid, tid, cpu, dso, sym, srcline, "
      "cgroup_id, netns, utsns, ipcns, pidns, userns or mntns"},
     {0, "stdio", NULL, &option_flag, AT(stdio), "perf's table, by comm,dso,sym"},
+    {0, "tui", NULL, &option_flag, AT(tui), "browse it on the whole screen, as in top"},
     {0, "children", NULL, &option_toggle, AT(children), "add each function's callees to its share"},
     {'g', "call-graph", "[HOW,..]", &option_graph, AT(style.graph),
      "graph, fractal, flat, folded or none; a threshold in percent (0.5); caller or callee; "
@@ -242,6 +239,25 @@ static struct error *report_rows(struct report_settings *settings,
     return output_close(&output, NULL);
 }
 
+static struct error *report_in_browser(const struct report_settings *settings,
+                                       const struct read_request *request)
+{
+    if (settings->stdio || settings->format.given || settings->cgroup_tree ||
+        settings->header_only || settings->stats || settings->dump ||
+        settings->style.percent_limit > 0)
+        return error_usage("--tui takes no option that chooses another form of report");
+    struct browser_options options = {.title = "cgperf report", .keys = settings->style.keys};
+    AUTO(browser) *browser = NULL;
+    TRY(error_cure(browser_open(&options, &browser), "Leave out --tui."));
+    struct profile_detail detail = browser_detail(&options.keys);
+    detail.inlines = settings->read.inlines == TOGGLE_ON;
+    AUTO(profile) *profile = NULL;
+    TRY(read_profile(request, &detail, &profile));
+    if (note_what_is_missing(profile, settings, true))
+        browser_explore(browser, TAKE(profile));
+    return NULL;
+}
+
 static struct error *print_files(const text_vector *paths, file_view_fn *print,
                                  struct output *output)
 {
@@ -275,6 +291,8 @@ static struct error *run_report(struct invocation *invocation)
     TRY(check_combination(settings));
     struct read_request request;
     TRY(read_options_request(&settings->read, &request));
+    if (settings->tui)
+        return report_in_browser(settings, &request);
     if (settings->header_only)
         return report_files(&request, header_print);
     if (settings->stats)

@@ -89,6 +89,8 @@ void replay_catch_up(struct replay *replay)
 void replay_settle(struct replay *replay)
 {
     order_deliver_until(&replay->order, UINT64_MAX);
+    if (replay->session)
+        open_pipeline(replay); /* so that the consumer knows the events before any sample */
 }
 
 void replay_reset_totals(struct replay *replay)

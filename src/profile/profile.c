@@ -24,3 +24,16 @@ uint64_t profile_duration(const struct profile *profile)
         duration += profile_input_duration(input);
     return duration;
 }
+
+uint32_t profile_main_event(const struct profile *profile)
+{
+    uint32_t chosen = 0;
+    for (uint32_t i = (uint32_t)profile->events.count; i-- > 0;) {
+        const struct profile_event *event = &profile->events.items[i];
+        const struct profile_event *best = &profile->events.items[chosen];
+        if (event->samples && (!best->samples || profile_event_measures_cpu(event) >=
+                                                     profile_event_measures_cpu(best)))
+            chosen = i;
+    }
+    return chosen;
+}

@@ -143,5 +143,13 @@ static inline uint64_t profile_input_duration(const struct profile_input *input)
     return input->last_time - input->first_time - input->unrecorded;
 }
 
+static inline bool profile_event_measures_cpu(const struct profile_event *event)
+{
+    return event->is_clock || (event->frequency && strstr(event->name, "cycles"));
+}
+
+/* The first event that has samples and measures the CPU, or else the first that has samples. */
+uint32_t profile_main_event(const struct profile *profile);
+
 /* The time from the first selected sample to the last, summed over the recordings. */
 uint64_t profile_duration(const struct profile *profile);

@@ -1,6 +1,7 @@
 /* How much of an event something accounts for. Shares and order go by period. */
 #pragma once
 
+#include "base/clock.h"
 #include "profile/profile.h"
 
 struct weight {
@@ -32,6 +33,13 @@ static inline struct weight weight_minus(struct weight whole, struct weight part
 static inline int weight_compare_heaviest_first(struct weight left, struct weight right)
 {
     return COMPARE(right.period, left.period);
+}
+
+/* For an event that measures the CPU, or the time off it. */
+static inline double weight_in_seconds(const struct profile_event *event, struct weight weight)
+{
+    return event->is_clock || event->is_off_cpu ? (double)weight.period / (double)NS_PER_SECOND
+                                                : (double)weight.samples / (double)event->frequency;
 }
 
 static inline double percent_of(uint64_t part, uint64_t whole)

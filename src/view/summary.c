@@ -24,30 +24,6 @@ struct summary {
     bool several_hosts;
 };
 
-static bool measures_cpu(const struct profile_event *event)
-{
-    return event->is_clock || (event->frequency && strstr(event->name, "cycles"));
-}
-
-/* The first event that has samples and measures the CPU, or else the first that has samples. */
-static uint32_t choose_event(const struct profile *profile)
-{
-    uint32_t chosen = 0;
-    for (uint32_t i = (uint32_t)profile->events.count; i-- > 0;) {
-        const struct profile_event *event = &profile->events.items[i];
-        const struct profile_event *best = &profile->events.items[chosen];
-        if (event->samples && (!best->samples || measures_cpu(event) >= measures_cpu(best)))
-            chosen = i;
-    }
-    return chosen;
-}
-
-static double cpu_seconds(const struct profile_event *event, struct weight weight)
-{
-    return event->is_clock ? (double)weight.period / (double)NS_PER_SECOND
-                           : (double)weight.samples / (double)event->frequency;
-}
-
 /* Recordings of one host follow one another, while those of several run side by side. */
 static double seconds_recorded_on(const struct profile *profile, const char *host)
 {
@@ -72,9 +48,9 @@ static void put_title(struct text_page *page, const struct summary *summary)
     if (!summary->several_hosts && profile_duration(profile))
         page_printf(page, PLAIN, " over %.2f s",
                     (double)profile_duration(profile) / (double)NS_PER_SECOND);
-    if (measures_cpu(event))
+    if (profile_event_measures_cpu(event))
         page_printf(page, PLAIN, ": %s%.2f s of CPU", event->is_clock ? "" : "about ",
-                    cpu_seconds(event, weight_of_event(event)));
+                    weight_in_seconds(event, weight_of_event(event)));
     page_put(page, PLAIN, ", ");
     page_printf(page, event->lost ? YELLOW : PLAIN, "%" PRIu64 " lost", event->lost);
     page_end_line(page);
@@ -104,7 +80,7 @@ static void put_headings(struct text_page *page, const struct summary *summary)
 {
     const char *noun = owner_noun(summary, false);
     page_printf(page, DIM, "%6s %*s  %c%s, and its hottest functions", "Share", 16,
-                measures_cpu(summary->event) ? "CPU time  Cores" : "Samples", *noun - 'a' + 'A',
+                profile_event_measures_cpu(summary->event) ? "CPU time  Cores" : "Samples", *noun - 'a' + 'A',
                 noun + 1);
     page_end_line(page);
 }
@@ -115,13 +91,13 @@ static void put_usage(struct text_page *page, const struct summary *summary, con
 {
     const struct profile_event *event = summary->event;
     page_printf(page, look, "%5.1f%% ", percent_of(weight.period, event->period));
-    if (!measures_cpu(event))
+    if (!profile_event_measures_cpu(event))
         page_printf(page, PLAIN, "%16" PRIu64 "  ", weight.samples);
     else if (seconds > 0)
-        page_printf(page, PLAIN, "%7.2f s %6.2f  ", cpu_seconds(event, weight),
-                    cpu_seconds(event, weight) / seconds);
+        page_printf(page, PLAIN, "%7.2f s %6.2f  ", weight_in_seconds(event, weight),
+                    weight_in_seconds(event, weight) / seconds);
     else
-        page_printf(page, PLAIN, "%7.2f s %6s  ", cpu_seconds(event, weight), "");
+        page_printf(page, PLAIN, "%7.2f s %6s  ", weight_in_seconds(event, weight), "");
 }
 
 static void add_detail(struct buffer *details, const char *kind, const char *value)
@@ -270,7 +246,7 @@ static void put_next_steps(struct text_page *page, const struct summary *summary
 
 void summary_print(const struct profile *profile, unsigned height, struct output *output)
 {
-    uint32_t event = choose_event(profile);
+    uint32_t event = profile_main_event(profile);
     struct summary summary = {.profile = profile, .event = &profile->events.items[event]};
     vector_for_each(input, &profile->inputs)
         summary.several_hosts |= !text_equal(input->host, profile->inputs.items[0].host);
