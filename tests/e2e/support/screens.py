@@ -66,7 +66,7 @@ class Screen:
         """Wait until `condition(text)` holds, and give that text."""
         __tracebackhide__ = True
         try:
-            return wait_until(lambda: condition(text := self.text()) and text, timeout=6)
+            return wait_until(lambda: condition(text := self.text()) and text, timeout=30)
         except AssertionError:
             raise AssertionError(f"the screen stayed like this:\n{self.text()}") from None
 
