@@ -77,6 +77,16 @@ static void end_output(struct drain *drain, bool ends_recording)
     hand_over(drain);
 }
 
+/* For those who watch the counters: a ring that stays full never gets its LOST record. */
+static void publish_total_losses(struct drain *drain)
+{
+    if (!drain->events->plan->counts_losses)
+        return;
+    CLEANUP(vector_free) u64_vector lost = {0};
+    event_set_count_losses(drain->events, &lost);
+    publish_losses(drain, &lost);
+}
+
 static void keep_up(struct drain *drain)
 {
     event_set_follow_hotplug(drain->events);
@@ -87,6 +97,7 @@ static void keep_up(struct drain *drain)
     if (++drain->upkeeps % UPKEEPS_PER_SECOND == 0) {
         task_watch_sweep(&drain->sieve.tasks);
         kernel_watch_follow_modules(&drain->sieve.kernel);
+        publish_total_losses(drain);
     }
     if (drain->upkeeps % UPKEEPS_PER_CGROUP_SWEEP == 0)
         cgroup_watch_sweep(&drain->sieve.cgroups);
