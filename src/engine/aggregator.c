@@ -47,6 +47,7 @@ struct aggregator {
     struct label_table labels;
     VECTOR(struct worker *) workers; /* NULL for those that have had no batch */
     u32_vector merged_labels;        /* the profile's number for each, plus one */
+    u32_vector event_ordinals;       /* each event's place among those of its name, from 1 */
     u32_vector stack;
 };
 
@@ -162,9 +163,28 @@ static void name_frames(void *context, size_t number)
     worker->stacks = xcalloc(interner_count(&worker->counts.stacks), sizeof(*worker->stacks));
 }
 
+/* One recording may have an event twice, as in two groups. Their sum would count the work twice. */
+static void number_namesakes(struct aggregator *aggregator)
+{
+    CLEANUP(interner_free) struct interner names = {0};
+    CLEANUP(vector_free) u32_vector counts = {0};
+    vector_for_each(event, &aggregator->replay->options.events->events) {
+        uint32_t name = interner_add(&names, (*event)->name, strlen((*event)->name));
+        vector_extend_to(&counts, (size_t)name + 1);
+        vector_push(&aggregator->event_ordinals, ++counts.items[name]);
+    }
+}
+
+static uint32_t merged_event_id(struct aggregator *aggregator, const struct event *event)
+{
+    uint32_t ordinal = aggregator->event_ordinals.items[event->index];
+    AUTO_FREE char *numbered = ordinal > 1 ? xasprintf("%s#%u", event->name, ordinal) : NULL;
+    return profile_builder_add_event(&aggregator->builder, numbered ? numbered : event->name);
+}
+
 static struct profile_event *merge_event(struct aggregator *aggregator, const struct event *event)
 {
-    uint32_t id = profile_builder_add_event(&aggregator->builder, event->name);
+    uint32_t id = merged_event_id(aggregator, event);
     struct profile_event *merged = &aggregator->builder.profile->events.items[id];
     const struct perf_event_attr *attr = &event->attr;
     merged->is_clock =
@@ -185,7 +205,7 @@ static uint32_t merge_labels(struct aggregator *aggregator, uint32_t own)
     struct labels labels;
     const struct event *event =
         label_table_get(&aggregator->labels, own / STACK_END_COUNT, &labels);
-    labels.event = profile_builder_add_event(&aggregator->builder, event->name);
+    labels.event = merged_event_id(aggregator, event);
     labels.stack_end = own % STACK_END_COUNT;
     if (aggregator->detail.labels & LABEL_HOST)
         labels.host = aggregator->replay->options.features->hostname;
@@ -320,6 +340,7 @@ static void merge_totals(struct aggregator *aggregator)
 /* Moves all that the workers have counted into the profile. */
 static void merge_workers(struct aggregator *aggregator)
 {
+    number_namesakes(aggregator);
     merge_totals(aggregator);
     parallel_for(aggregator->workers.count, (unsigned)aggregator->workers.count, name_frames,
                  aggregator);
@@ -330,6 +351,7 @@ static void merge_workers(struct aggregator *aggregator)
         if (*worker)
             worker_free(TAKE(*worker));
     vector_free(&aggregator->merged_labels);
+    vector_free(&aggregator->event_ordinals);
     label_table_free(&aggregator->labels);
     aggregator->labels = (struct label_table){&aggregator->detail, aggregator->labels.elapsed};
 }
@@ -339,7 +361,6 @@ static void end_recording(struct consumer *consumer)
     struct aggregator *aggregator = aggregator_of(consumer);
     merge_workers(aggregator);
     aggregator->replay = NULL;
-    
 }
 
 struct consumer *aggregator_new(const struct profile_detail *detail)

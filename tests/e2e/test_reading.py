@@ -115,6 +115,11 @@ def test_each_sample_weighs_its_own_period(cgperf):
     assert [(r["pid"], r["overhead"]) for r in cgperf.rows("perf.data", "pid")] == [(1, 75), (2, 25)]
 
 
+def test_an_event_that_was_recorded_twice_is_not_added_up(cgperf):
+    file = Composer(["a", "a"]).sample(1).sample(1).sample(1, event=1).write("perf.data")
+    assert [(event["name"], event["samples"]) for event in cgperf.events(file)] == [("a", 2), ("a#2", 1)]
+
+
 def test_losses_are_counted_once(cgperf):
     file = Composer(["a", "b"]).sample(1).sample(1, event=1).lost(10)
     assert [event["lost"] for event in cgperf.events(file.write("killed"))] == [10, 0]
