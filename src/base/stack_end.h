@@ -15,6 +15,7 @@ enum stack_end {
     STACK_BAD_ADDRESS = 8,
     STACK_UNWINDER_BEHIND = 9,
     STACK_ON_ANOTHER_STACK = 10,
+    STACK_OTHER_CPU = 12,
     STACK_END_COUNT = 16,
 };
 

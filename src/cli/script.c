@@ -12,6 +12,7 @@ struct script_settings {
     struct script_options script;
     enum script_format format;
     bool show_cgroups, show_namespaces, show_tasks, show_mmaps, show_switches, show_losses;
+    bool show_programs, show_patches, show_rounds;
     bool no_itrace;
 };
 
@@ -47,6 +48,14 @@ static const struct option_row output_rows[] = {
     {0, "show-switch-events", NULL, &option_flag, SETTING(show_switches),
      "also print context switches"},
     {0, "show-lost-events", NULL, &option_flag, SETTING(show_losses), "also print losses"},
+    {0, "show-bpf-events", NULL, &option_flag, SETTING(show_programs),
+     "also print BPF programs that come and go"},
+    {0, "show-text-poke-events", NULL, &option_flag, SETTING(show_patches),
+     "also print changes to the kernel's code"},
+    {0, "show-round-events", NULL, &option_flag, SETTING(show_rounds),
+     "also print the ends of rounds"},
+    {0, "header", NULL, &option_flag, SETTING(script.header),
+     "first print where and how it was recorded"},
     {0, "no-itrace", NULL, &option_flag, SETTING(no_itrace), NULL},
     {0},
 };
@@ -64,6 +73,10 @@ static uint32_t record_types_shown(const struct script_settings *settings)
         [PERF_RECORD_SWITCH] = settings->show_switches,
         [PERF_RECORD_SWITCH_CPU_WIDE] = settings->show_switches,
         [PERF_RECORD_LOST] = settings->show_losses,
+        [PERF_RECORD_KSYMBOL] = settings->show_programs || settings->show_patches,
+        [PERF_RECORD_BPF_EVENT] = settings->show_programs,
+        [PERF_RECORD_TEXT_POKE] = settings->show_patches,
+        [STREAM_ROUNDS_BIT] = settings->show_rounds,
     };
     uint32_t types = 0;
     for (size_t type = 0; type < ARRAY_SIZE(shown); type++)

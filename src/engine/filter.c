@@ -1,5 +1,6 @@
 #include "engine/filter.h"
 
+#include <math.h>
 #include <pthread.h>
 
 #include "base/clock.h"
@@ -216,8 +217,8 @@ static struct error *say_what_exists(const struct filter *filter,
 {
     if (!state->selector->describe)
         return error_cure(error, "The samples run from %.6f to %.6f.",
-                          (double)filter->first_time / NS_PER_SECOND,
-                          (double)filter->last_time / NS_PER_SECOND);
+                          floor((double)filter->first_time / NS_PER_US) / 1e6,
+                          ceil((double)filter->last_time / NS_PER_US) / 1e6);
     if (!interner_count(&state->seen))
         return error_cure(error, "%s", state->selector->if_none);
 
@@ -260,8 +261,8 @@ struct error *filter_conclude(struct filter *filter)
         return conclude_states(filter, &filter->by_task);
     if (filter->last_cut && !filter->sample_seen)
         return error_cure(error_new("no sample is within --since and --until"),
-                          "Those that were read run from %s to %s.", time_format(filter->first_cut).text,
-                          time_format(filter->last_cut).text);
+                          "Those that were read run from %s to %s.",
+                          time_format(filter->first_cut).text, time_format(filter->last_cut).text);
     bool selective = filter->by_task.count || filter->by_moment.count || filter->by_frame.count;
     if (selective && !filter->sample_seen)
         return error_new("no sample matches the selectors: the recording has none");

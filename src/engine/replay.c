@@ -289,7 +289,8 @@ static void deliver_record(void *context, const struct record *record, const str
         preview_recording(replay);
     replay->damaged += !losses_note(&replay->losses, replay->options.events, event, record);
     replay->has_namespaces |= record->type == PERF_RECORD_NAMESPACES;
-    if (record->type < 32 && replay->options.consumer->record_types >> record->type & 1)
+    if (record->type && record->type < 32 &&
+        replay->options.consumer->record_types >> record->type & 1)
         submit_record(replay, record, event);
 }
 
@@ -331,13 +332,23 @@ static void feed_kernel_record(struct replay *replay, const struct record *recor
     }
 }
 
+static void end_round(struct replay *replay, const struct record *record)
+{
+    order_end_round(&replay->order);
+    if (replay->options.consumer->record_types >> STREAM_ROUNDS_BIT & 1 && record->chunk &&
+        replay->session && open_pipeline(replay))
+        pipeline_add(replay->pipeline, record,
+                     &(struct work_item){.bytes = record->bytes,
+                                         .task = task_table_view(replay->session->tasks, 0, 0)});
+}
+
 void replay_feed(struct replay *replay, const struct record *record)
 {
     struct extension extension;
     if (likely(record->type < RECORD_FIRST_USER_TYPE))
         feed_kernel_record(replay, record);
     else if (record->type == RECORD_FINISHED_ROUND)
-        order_end_round(&replay->order);
+        end_round(replay, record);
     else if (extension_decode(record, &extension))
         feed_extension(replay, &extension);
 }

@@ -21,7 +21,7 @@ struct session *session_new(const struct event_list *events, const struct featur
         }),
         .symbolizer = symbolizer_new(options),
         .jit = jit_table_new(&(struct jit_table_options){
-            .read_perf_maps = !ours,
+            .read_perf_maps = !ours && !options->stored_only,
             .symfs = options->symfs,
             .hostname = features->hostname,
         }),

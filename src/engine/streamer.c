@@ -48,6 +48,8 @@ static struct error *begin_recording(struct consumer *consumer, struct replay *r
     const struct stream_printer *printer = streamer->printer;
     const struct replay_options *options = &replay->options;
     TRY(error_context(printer->check(printer->settings, options->events), "%s", options->name));
+    if (printer->print_header && options->reader)
+        TRY(printer->print_header(options->reader, streamer->output));
     streamer->replay = replay;
     for (unsigned i = 0; i < options->request->threads; i++) {
         struct worker *worker = NEW(struct worker);
@@ -170,6 +172,11 @@ static bool print_record(const struct streamer *streamer, struct worker *worker,
                          const struct work_item *item, struct buffer *out)
 {
     struct record record = record_at(item->bytes, NULL);
+    if (record.type == RECORD_FINISHED_ROUND) {
+        streamer->printer->print_record(worker->printer_state,
+                                        &(struct stream_record){.record = &record}, out);
+        return true;
+    }
     struct stamp stamp;
     if (!stamp_decode(item->event, &record, &stamp))
         return false;

@@ -138,13 +138,13 @@ enum stack_end user_stack_walk(struct user_stack_walker *walker, const struct ev
     };
     if (!read_registers(walker, event, sample, &input.registers)) {
         bool in_user = (sample->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
-        return in_user ? add_leaf_alone(sample->ip, STACK_NO_RULES, callchain) : STACK_NO_RULES;
+        return in_user ? add_leaf_alone(sample->ip, STACK_OTHER_CPU, callchain) : STACK_OTHER_CPU;
     }
     uint64_t leaf = input.registers.value[REGISTER_IP];
     if ((sample->misc & MISC_STACK_END_MASK) >> MISC_STACK_END_SHIFT == STACK_UNWINDER_BEHIND)
         return add_leaf_alone(leaf, STACK_UNWINDER_BEHIND, callchain);
     if (sample->user_registers.abi != PERF_SAMPLE_REGS_ABI_64)
-        return add_leaf_alone(leaf, STACK_NO_RULES, callchain);
+        return add_leaf_alone(leaf, STACK_OTHER_CPU, callchain);
     if (!sample->user_stack.size)
         return add_leaf_alone(leaf, STACK_NOT_COPIED, callchain);
 

@@ -9,6 +9,8 @@
 struct event;
 struct event_list;
 struct features;
+struct output;
+struct reader;
 struct record;
 struct sample;
 struct stamp;
@@ -32,6 +34,12 @@ struct stream_sample {
     struct stream_frame (*locate)(const struct stream_sample *sample, uint64_t address);
 };
 
+/* Among a printer's record types, this bit stands for FINISHED_ROUND. */
+enum {
+    STREAM_ROUNDS_BIT = 0
+};
+
+/* The end of a round has the record alone. */
 struct stream_record {
     const struct event *event;
     const struct record *record;
@@ -53,7 +61,8 @@ struct stream_printer {
     enum stream_inlines inlines;
     uint32_t record_types; /* a bit for each PERF_RECORD_ type to print besides samples */
 
-    /* Before anything of a recording is printed. */
+    /* These two come before anything of a recording is printed. The first may be NULL. */
+    struct error *(*print_header)(struct reader *reader, struct output *output);
     struct error *(*check)(void *settings, const struct event_list *events);
     void *(*begin)(void *settings, const struct event_list *events,
                    const struct features *features);

@@ -137,6 +137,8 @@ static void resolve_afresh(struct symbolizer *symbolizer, struct module *module,
 {
     if (module->facts.guest) {
         resolution_set_unknown(resolution, UNKNOWN_GUEST);
+    } else if (symbolizer->options->stored_only && module->facts.kind != MODULE_KERNEL_SYMBOL) {
+        resolution_set_unknown(resolution, UNKNOWN_NOT_STORED);
     } else if (module_has_file_offsets(module)) {
         resolve_in_file(symbolizer, module, offset, with_source, resolution);
     } else if (module->facts.kind == MODULE_KERNEL_SYMBOL) {
@@ -207,7 +209,8 @@ static void *run_prefetcher(void *context)
 void symbolizer_prefetch(struct symbolizer *symbolizer, struct module *module)
 {
     bool recording = symbolizer->options->recording;
-    if (recording ? module->facts.kind != MODULE_KERNEL : module->file_number != 0)
+    if (symbolizer->options->stored_only ||
+        (recording ? module->facts.kind != MODULE_KERNEL : module->file_number != 0))
         return;
     pthread_mutex_lock(&symbolizer->prefetch_lock);
     if (!id_map_put(&symbolizer->prefetched, recording ? 0 : module->id, module)) {

@@ -14,7 +14,8 @@ struct symbol_options {
     const char *symfs;
     text_vector debug_directories;
     const char *kallsyms;
-    bool recording; /* the modules are this machine's, now; debuginfod is not asked */
+    bool stored_only; /* no file is opened, and nobody is asked */
+    bool recording;   /* the modules are this machine's, now; debuginfod is not asked */
 };
 
 /* `options` outlives it. */

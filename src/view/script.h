@@ -6,6 +6,7 @@
 
 struct script_options {
     struct field_choice fields;
+    bool header;
     bool hide_callchains;
     bool nanoseconds;
     bool full_source_paths;

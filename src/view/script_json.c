@@ -172,6 +172,10 @@ static void print_sample(void *state, const struct stream_sample *sample, struct
 static void print_record(void *state, const struct stream_record *item, struct buffer *out)
 {
     struct json_printer *printer = state;
+    if (!item->event) {
+        buffer_put_text(out, "{\"record\": \"FINISHED_ROUND\"}\n");
+        return;
+    }
     printer->scratch.size = 0;
     record_text_put(&printer->scratch, item->record);
     printer->scratch.size--; /* its newline */

@@ -20,14 +20,21 @@ void location_put_dso(const struct frame *frame, struct buffer *out)
     buffer_put_char(out, ')');
 }
 
-static void put_source_line(const struct location_writer *writer,
+static void put_source_line(const struct location_writer *writer, const struct frame *frame,
                             const struct frame_function *source, struct buffer *out)
 {
-    bool full = writer->options->full_source_paths;
     buffer_put_text(out, "\n  ");
-    escape_terminal(out, full ? source->source_file : path_basename(source->source_file));
-    buffer_put_char(out, ':');
-    buffer_put_decimal(out, source->line, 0);
+    if (source->source_file) {
+        bool full = writer->options->full_source_paths;
+        escape_terminal(out, full ? source->source_file : path_basename(source->source_file));
+        buffer_put_char(out, ':');
+        buffer_put_decimal(out, source->line, 0);
+    } else {
+        escape_terminal(out, path_basename(frame->dso));
+        buffer_put_char(out, '[');
+        buffer_put_hex(out, frame->offset, 0);
+        buffer_put_char(out, ']');
+    }
 }
 
 /* `source` gives the line. It is that of an inlined function, if those have no lines of their own.
@@ -45,8 +52,8 @@ static void put_description(const struct location_writer *writer, const struct f
         buffer_put_char(out, ' ');
         location_put_dso(frame, out);
     }
-    if (writer->fields & FIELD(SRCLINE) && source->source_file)
-        put_source_line(writer, source, out);
+    if (writer->fields & FIELD(SRCLINE) && frame->dso)
+        put_source_line(writer, frame, source, out);
     if (inlined)
         buffer_put_text(out, " (inlined)");
 }

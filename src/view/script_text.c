@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/escape.h"
 #include "format/features.h"
+#include "view/header.h"
 #include "view/record_text.h"
 #include "view/script_hardware.h"
 #include "view/script_location.h"
@@ -319,6 +320,10 @@ static void print_sample(void *state, const struct stream_sample *sample, struct
 static void print_record(void *state, const struct stream_record *item, struct buffer *out)
 {
     struct text_printer *printer = state;
+    if (!item->event) {
+        record_text_put(out, item->record);
+        return;
+    }
     struct stamp stamp = *item->stamp;
     if (!item->event->attr.sample_id_all)
         stamp = (struct stamp){.pid = item->labels->pid, .tid = item->labels->tid};
@@ -335,6 +340,7 @@ struct stream_printer script_text_printer(struct script_options *options)
         .lines = field_choice_names(&options->fields, FIELD(SRCLINE)),
         .inlines = options->inlines,
         .record_types = options->record_types,
+        .print_header = options->header ? header_print : NULL,
         .check = check_fields,
         .begin = printer_new,
         .print_sample = print_sample,

@@ -142,3 +142,12 @@ def test_a_failed_write_fails_the_command(cgperf, recording):
     line = process.shell_line(*cgperf.argv("script", "-i", recording)) + " >/dev/full"
     result = process.run("sh", "-c", line, check=False)
     assert result.returncode == 1 and "No space left" in result.stderr
+
+
+def test_the_header_and_the_ends_of_rounds(cgperf):
+    Composer().sample(7).end_round().sample(8).end_round().write("perf.data")
+    options = "--header", "--show-round-events", "-F", "pid"
+    lines = cgperf("script", "-i", "perf.data", *options).stdout.splitlines()
+    assert "# hostname : host-a" in lines
+    round = "PERF_RECORD_FINISHED_ROUND"
+    assert [line.strip() for line in lines if line[0] != "#"] == [round, "7", round, "8"]
