@@ -74,15 +74,7 @@ cgperf_dependency = declare_dependency(
   dependencies: dependencies,
 )
 
-executable(
-  'cgperf',
-  'src/cli/main.c',
-  link_whole: cgperf_library,
-  link_args: ['-Wl,--warn-unresolved-symbols', '-fuse-ld=gold'],
-  include_directories: includes,
-  dependencies: dependencies,
-  install: true,
-)
+executable('cgperf', 'src/cli/main.c', dependencies: cgperf_dependency, install: true)
 
 subdir('packaging')
 subdir('tests')

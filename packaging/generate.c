@@ -34,8 +34,7 @@ static struct error *write_pages(const char *folder)
     if (mkdir(folder, 0777) && errno != EEXIST)
         return error_errno(errno, "cannot make %s", folder);
     for (size_t i = 0; i < command_count; i++)
-        if (commands[i])
-            TRY(write_page(folder, commands[i], date));
+        TRY(write_page(folder, commands[i], date));
     return write_page(folder, NULL, date);
 }
 

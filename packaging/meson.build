@@ -1,14 +1,7 @@
 # The pages and completions come from the program's own option tables, so the generator is built
 # for the same machine as the program.
 if meson.can_run_host_binaries()
-  generate = executable(
-    'generate',
-    'generate.c',
-    link_whole: cgperf_library,
-    link_args: ['-Wl,--warn-unresolved-symbols', '-fuse-ld=gold'],
-    include_directories: includes,
-    dependencies: dependencies,
-  )
+  generate = executable('generate', 'generate.c', dependencies: cgperf_dependency)
   custom_target(
     'manual',
     output: ['man1', 'cgperf', '_cgperf'],

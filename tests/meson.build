@@ -1,7 +1,7 @@
 cmocka = dependency('cmocka', required: get_option('unit_tests'))
 if cmocka.found()
   unit_dependencies = [cgperf_dependency, cmocka]
-  unit_includes = fs.is_dir('unit') ? include_directories('unit') : []
+  unit_includes = include_directories('unit')
   unit_arguments = ['-Wno-unused-parameter'] # cmocka hands every test a state
 
   unit_support = []

@@ -1,20 +1,18 @@
 #include "cli/command.h"
 
-#define OPTIONAL __attribute__((weak))
-
-extern const struct command record_command OPTIONAL;
-extern const struct command report_command OPTIONAL;
-extern const struct command script_command OPTIONAL;
-extern const struct command flame_command OPTIONAL;
-extern const struct command diff_command OPTIONAL;
-extern const struct command export_command OPTIONAL;
-extern const struct command top_command OPTIONAL;
-extern const struct command stat_command OPTIONAL;
-extern const struct command stat_record_command OPTIONAL;
-extern const struct command stat_report_command OPTIONAL;
-extern const struct command agent_command OPTIONAL;
-extern const struct command list_command OPTIONAL;
-extern const struct command doctor_command OPTIONAL;
+extern const struct command record_command;
+extern const struct command report_command;
+extern const struct command script_command;
+extern const struct command flame_command;
+extern const struct command diff_command;
+extern const struct command export_command;
+extern const struct command top_command;
+extern const struct command stat_command;
+extern const struct command stat_record_command;
+extern const struct command stat_report_command;
+extern const struct command agent_command;
+extern const struct command list_command;
+extern const struct command doctor_command;
 
 const struct command *const commands[] = {
     &record_command, &report_command, &script_command, &flame_command,       &diff_command,

@@ -112,12 +112,11 @@ void completion_write_bash(struct buffer *out)
                          "    case $1 in\n"
                          "    '') options='--help --version' operands='choice help");
     for (size_t i = 0; i < command_count; i++)
-        if (commands[i] && !strchr(commands[i]->name, ' '))
+        if (!strchr(commands[i]->name, ' '))
             buffer_printf(out, " %s", commands[i]->name);
     buffer_put_text(out, "' ;;\n");
     for (size_t i = 0; i < command_count; i++)
-        if (commands[i])
-            describe_command(out, commands[i]);
+        describe_command(out, commands[i]);
     buffer_put_text(out, "    *) return 1 ;;\n    esac\n}\n\n");
     buffer_put_text(out, driver);
 }

@@ -88,8 +88,8 @@ static void put_command(struct buffer *out, const struct command *command)
             if (row->help)
                 put_option(out, row);
     if (command->operands != OPERANDS_NONE) {
-        buffer_printf(out, " \\\n        '*:%soperand:",
-                      command->operands == OPERANDS_COMMAND ? "::" : "");
+        buffer_printf(
+            out, " \\\n        '*:%soperand:", command->operands == OPERANDS_COMMAND ? "::" : "");
         put_action(out, completion_of_operands(command));
         buffer_put_char(out, '\'');
     }
@@ -119,11 +119,10 @@ void completion_write_zsh(struct buffer *out)
 {
     buffer_put_text(out, preamble);
     for (size_t i = 0; i < command_count; i++)
-        if (commands[i])
-            put_command(out, commands[i]);
+        put_command(out, commands[i]);
     buffer_put_text(out, "_cgperf() {\n    _cgperf_choose ''");
     for (size_t i = 0; i < command_count; i++)
-        if (commands[i] && !strchr(commands[i]->name, ' '))
+        if (!strchr(commands[i]->name, ' '))
             put_command_name(out, commands[i]->name, commands[i]->summary);
     buffer_put_text(out, " ||\n        _arguments '--help[list the commands]' "
                          "'--version[print the version]'\n}\n\n_cgperf \"$@\"\n");

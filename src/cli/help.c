@@ -76,8 +76,7 @@ void help_describe_program(struct buffer *out)
                          "Finds which container uses the CPU, in which function, and why one is "
                          "slow.\n\nCommands:\n");
     for (size_t i = 0; i < command_count; i++)
-        if (commands[i])
-            buffer_printf(out, "  %-13s %s\n", commands[i]->name, commands[i]->summary);
+        buffer_printf(out, "  %-13s %s\n", commands[i]->name, commands[i]->summary);
     buffer_put_text(out,
                     "\nExamples:\n"
                     "  sudo cgperf record -a --duration 10s\n"

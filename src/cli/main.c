@@ -18,7 +18,7 @@ static struct error *find_command(char ***words, const struct command **found)
 {
     size_t longest = 0;
     for (size_t i = 0; i < command_count; i++) {
-        size_t length = commands[i] ? match_name(commands[i], *words) : 0;
+        size_t length = match_name(commands[i], *words);
         if (length > longest) {
             longest = length;
             *found = commands[i];

@@ -155,8 +155,6 @@ void man_describe_program(struct buffer *out, const char *date)
     put_usage(out, "cgperf", "COMMAND [OPTION..]", program_description);
     buffer_put_text(out, ".SH COMMANDS\n");
     for (size_t i = 0; i < command_count; i++) {
-        if (!commands[i])
-            continue;
         AUTO_FREE char *name = man_page_name(commands[i]);
         buffer_printf(out, ".TP\n.BR %s (1)\n", name);
         put_text(out, commands[i]->summary);
