@@ -25,6 +25,8 @@ const char *stack_end_describe(enum stack_end end)
         return "the recorder fell behind (lower -F)";
     case STACK_ON_ANOTHER_STACK:
         return "it goes on in another stack (a goroutine's or a signal handler's)";
+    case STACK_FOUND_ASLEEP:
+        return "the thread was found asleep, and /proc does not give its frame pointer";
     case STACK_OTHER_CPU:
         return "32-bit code, or another CPU's (use --call-graph fp)";
     default:

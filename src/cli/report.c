@@ -12,6 +12,7 @@
 #include "view/dump.h"
 #include "view/header.h"
 #include "view/record_stats.h"
+#include "view/states.h"
 #include "view/summary.h"
 
 enum {
@@ -34,6 +35,7 @@ struct report_settings {
     bool stdio;
     bool tui;
     bool cgroup_tree;
+    bool states;
     bool header_only;
     bool stats;
     bool dump;
@@ -73,8 +75,8 @@ static const struct option_type option_graph = {
 
 static const struct option_row table_rows[] = {
     {'s', "sort", "KEY,..", &option_sort_keys, AT(style.keys),
-     "group by cgroup, container, pod, image, host, comm, pid, tid, cpu, dso, sym, srcline, "
-     "cgroup_id, netns, utsns, ipcns, pidns, userns or mntns"},
+     "group by cgroup, container, pod, image, host, comm, pid, tid, cpu, state, dso, sym, "
+     "srcline, cgroup_id, netns, utsns, ipcns, pidns, userns or mntns"},
     {0, "stdio", NULL, &option_flag, AT(stdio), "perf's table, by comm,dso,sym"},
     {0, "tui", NULL, &option_flag, AT(tui), "browse it on the whole screen, as in top"},
     {0, "children", NULL, &option_toggle, AT(children), "add each function's callees to its share"},
@@ -86,6 +88,8 @@ static const struct option_row table_rows[] = {
     {0, "percent-limit", "P", &option_percent, AT(style.percent_limit),
      "leave out rows below P percent"},
     {0, "cgroup-tree", NULL, &option_flag, AT(cgroup_tree), "cgroups as a tree, with subtotals"},
+    {0, "states", NULL, &option_flag, AT(states),
+     "time running, throttled, in the run queue and blocked; record with --off-cpu"},
     {0, "format", "table|csv|json", &option_format, AT(format), "how to print the rows"},
     {0},
 };
@@ -111,10 +115,32 @@ static bool wants_graphs(const struct report_settings *settings)
     return settings->style.graph.requested && settings->style.graph.layout != GRAPH_NONE;
 }
 
+static struct error *check_states(const struct report_settings *settings)
+{
+    const struct report_style *style = &settings->style;
+    if (settings->children == TOGGLE_ON || wants_graphs(settings) || style->show_samples ||
+        style->show_period || style->percent_limit > 0)
+        return error_cure(error_usage("--states takes no --children, -g, -n, --show-total-period "
+                                      "or --percent-limit"),
+                          "For the stacks that waited, use -s state,sym -g.");
+    for (size_t i = 0; i < style->keys.count; i++) {
+        const struct sort_key_traits *key = sort_key_traits(style->keys.items[i]);
+        if (!key->labels || key->labels == LABEL_STATE)
+            return error_cure(error_usage("--states cannot be split by %s", key->name),
+                              "For the functions that waited, use -s state,sym without --states.");
+    }
+    return NULL;
+}
+
 static struct error *check_combination(const struct report_settings *settings)
 {
-    if (settings->header_only + settings->stats + settings->dump + settings->cgroup_tree > 1)
-        return error_usage("give only one of --cgroup-tree, --header-only, --stats and -D");
+    if (settings->header_only + settings->stats + settings->dump + settings->cgroup_tree +
+            settings->states >
+        1)
+        return error_usage(
+            "give only one of --cgroup-tree, --states, --header-only, --stats and -D");
+    if (settings->states)
+        return check_states(settings);
     bool wants_functions =
         settings->style.keys.count || settings->children == TOGGLE_ON || wants_graphs(settings);
     bool wants_data = settings->format.format != REPORT_TABLE;
@@ -197,6 +223,59 @@ static unsigned summary_height(void)
     return size.ws_row - PROMPT_HEIGHT;
 }
 
+static struct error *print_states(const struct profile *profile, struct sort_keys keys,
+                                  enum report_format format)
+{
+    static const struct sort_keys for_people = {{SORT_OWNER}, 1};
+    static const struct sort_keys for_programs = {{SORT_CGROUP, SORT_CONTAINER}, 2};
+    if (!keys.count) {
+        keys = format == REPORT_TABLE ? for_people : for_programs;
+        vector_for_each(input, &profile->inputs) {
+            if (input->host != profile->inputs.items[0].host)
+                sort_keys_add(&keys, SORT_HOST);
+        }
+    }
+    sort_keys_keep_inputs_apart(&keys, profile);
+    CLEANUP(state_table_free) struct state_table states;
+    state_table_build(&states, profile, &keys);
+    if (!states.rows.count)
+        log_warning("no thread of the selection was seen");
+    struct output output;
+    output_open_paged(&output);
+    if (format == REPORT_JSON)
+        states_print_json(&states, &output);
+    else if (format == REPORT_CSV)
+        states_print_csv(&states, &output);
+    else if (states.rows.count)
+        states_print_table(&states, &output);
+    return output_close(&output, NULL);
+}
+
+static struct error *report_states(const struct report_settings *settings,
+                                   const struct read_request *request)
+{
+    struct profile_detail detail = sort_keys_detail(&settings->style.keys);
+    detail.labels |= SUMMARY_LABELS;
+    detail.stacks = settings->format.format == REPORT_TABLE;
+    AUTO(profile) *profile = NULL;
+    TRY(read_profile(request, &detail, &profile));
+    if (!profile_has_states(profile))
+        return error_cure(error_new("%s not say where threads waited",
+                                    profile->inputs.count > 1 ? "the recordings do"
+                                                              : "the recording does"),
+                          "Record with cgperf record --off-cpu.");
+    return print_states(profile, settings->style.keys, settings->format.format);
+}
+
+static bool has_only_waits(const struct profile *profile)
+{
+    vector_for_each(event, &profile->events) {
+        if (event->samples && !event->is_off_cpu)
+            return false;
+    }
+    return true;
+}
+
 static struct error *report_summary(const struct report_settings *settings,
                                     const struct read_request *request)
 {
@@ -208,6 +287,10 @@ static struct error *report_summary(const struct report_settings *settings,
     TRY(read_profile(request, &detail, &profile));
     if (!note_what_is_missing(profile, settings, false) && !profile->usage.count)
         return NULL;
+    if (has_only_waits(profile)) {
+        log_note("there are no samples on the CPU, so here is where the time went");
+        return print_states(profile, (struct sort_keys){0}, REPORT_TABLE);
+    }
     struct output output;
     TRY(output_open(&output, NULL));
     summary_print(profile, summary_height(), &output);
@@ -242,7 +325,7 @@ static struct error *report_rows(struct report_settings *settings,
 static struct error *report_in_browser(const struct report_settings *settings,
                                        const struct read_request *request)
 {
-    if (settings->stdio || settings->format.given || settings->cgroup_tree ||
+    if (settings->stdio || settings->format.given || settings->cgroup_tree || settings->states ||
         settings->header_only || settings->stats || settings->dump ||
         settings->style.percent_limit > 0)
         return error_usage("--tui takes no option that chooses another form of report");
@@ -299,6 +382,8 @@ static struct error *run_report(struct invocation *invocation)
         return report_files(&request, record_stats_print);
     if (settings->dump)
         return report_files(&request, dump_print);
+    if (settings->states)
+        return report_states(settings, &request);
     if (settings->cgroup_tree || wants_rows(settings))
         return report_rows(settings, &request);
     return report_summary(settings, &request);
@@ -319,6 +404,7 @@ const struct command report_command = {
             {"cgperf report", "who used the CPU, and in which functions"},
             {"cgperf report --container web -g", "call graphs of one container"},
             {"cgperf report -s cgroup,sym --no-children -g none", "a flat table"},
+            {"cgperf report --states", "throttled, in the run queue, or blocked?"},
             {"cgperf report --cgroup-tree", "cgroups with subtotals"},
             {"cgperf report -s pod,sym --format json", "rows for a script"},
             {"cgperf report -i a.data -i b.data -s host,container", "two hosts side by side"},

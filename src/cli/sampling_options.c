@@ -69,6 +69,8 @@ const struct option_row sampling_option_rows[] = {
 };
 
 const struct option_row sampling_detail_option_rows[] = {
+    {0, "off-cpu", NULL, &option_flag, FIELD(off_cpu),
+     "also record where threads waited, and why; see cgperf report --states"},
     {0, "switch-events", NULL, &option_flag, FIELD(switch_events), "also record context switches"},
     {'d', "data", NULL, &option_flag, FIELD(data_addresses),
      "also record each sample's data address, and mappings of data"},

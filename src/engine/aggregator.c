@@ -11,6 +11,7 @@
 #include "engine/replay.h"
 #include "engine/stack_reader.h"
 #include "engine/stored_usage.h"
+#include "engine/stored_waits.h"
 #include "profile/builder.h"
 
 enum {
@@ -45,6 +46,7 @@ struct aggregator {
     /* While a recording is being read. */
     struct replay *replay;
     struct label_table labels;
+    struct waits_tally waits;
     VECTOR(struct worker *) workers; /* NULL for those that have had no batch */
     u32_vector merged_labels;        /* the profile's number for each, plus one */
     u32_vector event_ordinals;       /* each event's place among those of its name, from 1 */
@@ -73,6 +75,13 @@ static uint32_t label_sample(struct consumer *consumer, const struct work_item *
                              const struct stamp *stamp)
 {
     return label_table_add(&aggregator_of(consumer)->labels, item, stamp);
+}
+
+static void add_waits(struct consumer *consumer, const struct work_item *item,
+                      const struct waits_extension *waits, const struct cgroup *holder)
+{
+    waits_tally_add(&aggregator_of(consumer)->waits, label_sample(consumer, item, &waits->stamp),
+                    waits, holder);
 }
 
 static struct worker *worker_get(struct aggregator *aggregator, unsigned number)
@@ -190,6 +199,7 @@ static struct profile_event *merge_event(struct aggregator *aggregator, const st
     merged->is_clock =
         attr->type == PERF_TYPE_SOFTWARE &&
         (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
+    merged->is_off_cpu = event_is_off_cpu(event);
     merged->has_stacks |= attr->sample_type & PERF_SAMPLE_CALLCHAIN || event_has_raw_stacks(event);
     merged->frequency = attr->freq ? attr->sample_freq : 0;
     return merged;
@@ -214,6 +224,11 @@ static uint32_t merge_labels(struct aggregator *aggregator, uint32_t own)
         labels.input = (uint32_t)aggregator->builder.profile->inputs.count - 1;
     *merged = profile_builder_add_labels(&aggregator->builder, &labels) + 1;
     return *merged - 1;
+}
+
+static uint32_t merge_stackless_labels(void *aggregator, uint32_t label)
+{
+    return merge_labels(aggregator, label * STACK_END_COUNT);
 }
 
 static struct location_run merge_frame(struct aggregator *aggregator, struct worker *worker,
@@ -346,6 +361,7 @@ static void merge_workers(struct aggregator *aggregator)
                  aggregator);
     for (struct worker *worker; (worker = next_to_merge(aggregator));)
         merge_next_entry(aggregator, worker);
+    waits_tally_move(&aggregator->waits, &aggregator->builder, merge_stackless_labels, aggregator);
 
     vector_for_each(worker, &aggregator->workers)
         if (*worker)
@@ -368,6 +384,7 @@ struct consumer *aggregator_new(const struct profile_detail *detail)
     static const struct consumer_hooks hooks = {
         .begin = begin_recording,
         .label = label_sample,
+        .add_waits = add_waits,
         .work = count_batch,
         .end = end_recording,
     };

@@ -5,6 +5,7 @@
 
 struct consumer;
 struct replay;
+struct waits_extension;
 
 struct consumer_hooks {
     /* Before the first item of a recording, and at its end if it has none. */
@@ -12,6 +13,9 @@ struct consumer_hooks {
     /* On the serial thread, for each sample. May be NULL. */
     uint32_t (*label)(struct consumer *consumer, const struct work_item *item,
                       const struct stamp *stamp);
+    /* The same for each selected EXTENSION_WAITS, whose item has no bytes. May be NULL. */
+    void (*add_waits)(struct consumer *consumer, const struct work_item *item,
+                      const struct waits_extension *waits, const struct cgroup *holder);
     /* Returns how many of the batch's samples were damaged. */
     size_t (*work)(struct consumer *consumer, unsigned worker, struct batch *batch);
     /* On the serial thread, in order. False if there is no point in going on. May be NULL. */

@@ -49,10 +49,11 @@ uint32_t label_table_add(struct label_table *table, const struct work_item *item
         .time = detail->time_step ? start_of_step(table, stamp->time + table->time_shift) : 0,
         .task = add_task(table, item->task),
         .cpu = detail->labels & LABEL_CPU ? stamp->cpu : -1,
+        .state = item->state,
     };
     const struct sample_label *last = &table->last;
     if (label.event != last->event || label.cgroup != last->cgroup || label.time != last->time ||
-        label.task != last->task || label.cpu != last->cpu) {
+        label.task != last->task || label.cpu != last->cpu || label.state != last->state) {
         table->last = label;
         table->last_id = interner_add(&table->samples, &table->last, sizeof(label));
     }
@@ -68,6 +69,7 @@ const struct event *label_table_get(struct label_table *table, uint32_t id, stru
         .pid = task->pid,
         .tid = task->tid,
         .cpu = sample->cpu,
+        .state = (enum thread_state)sample->state,
         .namespaces = task->namespaces,
         .time = sample->time,
     };

@@ -17,6 +17,7 @@ struct sample_label {
     uint64_t time;
     uint32_t task;
     int32_t cpu;
+    uint64_t state; /* wide, since a key has no padding */
 };
 
 /* Set the first field, and leave the rest zero but to carry on from another recording. */

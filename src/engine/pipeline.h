@@ -16,6 +16,7 @@ struct work_item {
     /* For a counter that was read with the sample: its event and its growth. Else `event` and 0. */
     const struct event *counted;
     uint64_t growth;
+    enum thread_state state;
     uint32_t label; /* the consumer's */
 };
 

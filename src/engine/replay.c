@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "engine/mappings.h"
+#include "engine/stored_waits.h"
 
 static void work_on_batch(void *context, unsigned worker, struct batch *batch)
 {
@@ -198,6 +199,7 @@ static void deliver_sample(void *context, const struct record *record, const str
         .task = task_table_view_sampled(replay->session->tasks, stamp.pid, stamp.tid,
                                         mode == PERF_RECORD_MISC_USER),
         .cgroup = cgroup_of(replay, event, record),
+        .state = stored_state(event, record),
     };
     if (unlikely(mode == PERF_RECORD_MISC_KERNEL && !replay->kernel_sampled))
         prefetch_kernel_names(replay, &item);
@@ -280,6 +282,11 @@ static void deliver_record(void *context, const struct record *record, const str
             deliver_sample(replay, record, event, time);
         return;
     }
+    if (record->type >= RECORD_FIRST_USER_TYPE) {
+        if (open_pipeline(replay))
+            stored_waits_deliver(replay, record, event);
+        return;
+    }
     if (record->type == RECORD_CALLCHAIN_DEFERRED || record->type == PERF_RECORD_EXIT)
         release_deferred(replay, record, event);
     if (changes_known_cgroup(replay, record))
@@ -303,9 +310,14 @@ struct replay *replay_new(const struct replay_options *options)
     return replay;
 }
 
-static void feed_extension(struct replay *replay, const struct extension *extension)
+static void feed_extension(struct replay *replay, const struct record *record,
+                           const struct extension *extension)
 {
     open_session(replay, extension->type == EXTENSION_RECORDER);
+    if (extension->type == EXTENSION_WAITS) {
+        stored_waits_queue(replay, record, *extension);
+        return;
+    }
     if (extension->type != EXTENSION_MAPPING) {
         if (replay->previewed)
             return;
@@ -350,7 +362,7 @@ void replay_feed(struct replay *replay, const struct record *record)
     else if (record->type == RECORD_FINISHED_ROUND)
         end_round(replay, record);
     else if (extension_decode(record, &extension))
-        feed_extension(replay, &extension);
+        feed_extension(replay, record, &extension);
 }
 
 static void warn_of_trouble(const struct replay *replay)

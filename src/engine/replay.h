@@ -42,6 +42,8 @@ struct replay {
     struct interner counter_keys; /* of counters that are read with samples */
     u64_vector counter_values;
     const struct cgroup *last_cgroup;
+    const struct event *off_cpu; /* once one of the events searched has been that */
+    size_t events_searched;
     bool previewed;
     bool kernel_sampled;
     uint64_t orphans; /* records of no known event */

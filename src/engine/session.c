@@ -99,6 +99,7 @@ static enum extension_outcome apply_extension(struct session *session, struct ex
 {
     switch (extension.type) {
     case EXTENSION_RECORDER:
+    case EXTENSION_WAITS: /* which waits its turn, as a sample does */
         return EXTENSION_APPLIED;
     case EXTENSION_FILE:
     case EXTENSION_MAPPING:

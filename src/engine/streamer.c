@@ -100,6 +100,7 @@ static void set_labels(const struct streamer *streamer, struct worker *worker,
     worker->labels.pid = stamp->pid;
     worker->labels.tid = stamp->tid;
     worker->labels.cpu = stamp->cpu;
+    worker->labels.state = item->state;
     worker->labels.time = stamp->time;
 }
 

@@ -75,13 +75,27 @@ static bool find_region(const void *space, uint64_t address, struct code_region 
     return true;
 }
 
+static uint8_t position_of(uint64_t mask, unsigned number)
+{
+    return (uint8_t)__builtin_popcountll(mask & ((UINT64_C(1) << cpu_sample_bit(number)) - 1));
+}
+
+void user_stack_lay_out_registers(const struct event *event, uint64_t sp, uint64_t ip,
+                                  u64_vector *values)
+{
+    uint64_t mask = event->attr.sample_regs_user;
+    vector_extend_to(values, (size_t)__builtin_popcountll(mask));
+    values->items[position_of(mask, REGISTER_SP)] = sp;
+    values->items[position_of(mask, REGISTER_IP)] = ip;
+}
+
 static void learn_mask(struct user_stack_walker *walker, uint64_t mask)
 {
     walker->mask = mask;
     walker->sampled = 0;
     for (unsigned number = 0; number < REGISTER_COUNT; number++) {
         uint64_t bit = UINT64_C(1) << cpu_sample_bit(number);
-        walker->positions[number] = (uint8_t)__builtin_popcountll(mask & (bit - 1));
+        walker->positions[number] = position_of(mask, number);
         walker->sampled |= mask & bit ? 1U << number : 0;
     }
 }

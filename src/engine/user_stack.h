@@ -19,6 +19,10 @@ static inline bool event_has_raw_stacks(const struct event *event)
     return (event->attr.sample_type & both) == both;
 }
 
+/* Sets `values` to the user registers of a sample of `event` in which only these two are known. */
+void user_stack_lay_out_registers(const struct event *event, uint64_t sp, uint64_t ip,
+                                  u64_vector *values);
+
 /*
  * Appends callchain entries, leaf first. PERF_CONTEXT_USER goes before each address at which the
  * task was interrupted; the others are return addresses. A kernel thread adds none, and is whole.

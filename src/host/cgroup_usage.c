@@ -237,3 +237,26 @@ struct cgroup_quota cgroup_quotas_binding(const struct cgroup_quotas *before,
     }
     return binding;
 }
+
+char *cgroup_usage_place_of_task(const struct cgroup_usage *usage, int tid)
+{
+    AUTO_FREE char *on_v1 = procfs_read_cgroup(tid, "cpu");
+    if (on_v1)
+        return usage->cpu.folder >= 0 && usage->true_task_paths ? TAKE(on_v1) : NULL;
+    if (cgroupfs_version(usage->cgroupfs) == 2)
+        return cgroupfs_path_of_task(usage->cgroupfs, tid);
+    return usage->true_task_paths ? procfs_read_cgroup(tid, NULL) : NULL;
+}
+
+bool cgroup_usage_own_quota(const struct cgroup_usage *usage, const char *place,
+                            struct cgroup_quota *quota)
+{
+    bool on_v1 = usage->cpu.folder >= 0;
+    AUTO_CLOSE int folder = open_folder(on_v1 ? &usage->cpu : &usage->unified, place);
+    *quota = (struct cgroup_quota){0};
+    if (folder >= 0 && read_quota(folder, on_v1, quota))
+        return true;
+    *quota = (struct cgroup_quota){0};
+    /* A cgroup that is removed between two reads must not pass for one without a quota. */
+    return folder >= 0 && faccessat(folder, "cgroup.procs", F_OK, 0) == 0;
+}

@@ -59,3 +59,9 @@ bool cgroup_usage_quotas(const struct cgroup_usage *usage, const char *path,
  */
 struct cgroup_quota cgroup_quotas_binding(const struct cgroup_quotas *before,
                                           const struct cgroup_quotas *after);
+
+/* A thread's path in the cpu controller's hierarchy, for the caller to free; NULL if not known. */
+char *cgroup_usage_place_of_task(const struct cgroup_usage *usage, int tid) MUST_CHECK;
+/* The quota of that place itself, zeroed if it has none. False if the place is not there. */
+bool cgroup_usage_own_quota(const struct cgroup_usage *usage, const char *place,
+                            struct cgroup_quota *quota) MUST_CHECK;

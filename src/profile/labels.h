@@ -13,6 +13,7 @@ enum label {
     LABEL_TID = 1 << 4,
     LABEL_CPU = 1 << 5,
     LABEL_NAMESPACES = 1 << 6,
+    LABEL_STATE = 1 << 7, /* which is kept even if it is not asked for */
 };
 
 /* What was not recorded, or not asked for, is NULL, -1 (pid, tid, cpu) or zero. */

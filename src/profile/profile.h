@@ -72,10 +72,12 @@ struct profile_run {
     uint64_t time;
 };
 
+#define PROFILE_NOT_RECORDED UINT32_MAX
+
 /* Time that `labels` spent in the run queue while `holder` had the CPU. */
 struct profile_contention {
     uint32_t labels;
-    uint32_t holder; /* only what a cgroup gives; with no cgroup, tasks that were not recorded */
+    uint32_t holder; /* labels with only what a cgroup gives, or PROFILE_NOT_RECORDED */
     uint64_t time;
 };
 

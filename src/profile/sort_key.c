@@ -19,6 +19,7 @@ static const struct sort_key_traits all_traits[SORT_KEY_COUNT] = {
     [SORT_PID] = {"pid", "Pid", LABEL_PID},
     [SORT_TID] = {"tid", "Tid", LABEL_TID},
     [SORT_CPU] = {"cpu", "CPU", LABEL_CPU},
+    [SORT_STATE] = {"state", "State", LABEL_STATE},
     [SORT_DSO] = {"dso", "Shared Object", 0},
     [SORT_SYM] = {"sym", "Symbol", 0},
     [SORT_SRCLINE] = {"srcline", "Source:Line", 0},
@@ -154,6 +155,8 @@ static struct key_value label_value(const struct profile *profile, enum sort_key
         return number_value(labels->tid);
     case SORT_CPU:
         return number_value(labels->cpu);
+    case SORT_STATE:
+        return text_value(VALUE_TEXT, thread_state_name(labels->state), 0);
     case SORT_INPUT:
         return text_value(VALUE_TEXT, profile->inputs.items[labels->input].path, labels->input);
     default:

@@ -21,6 +21,7 @@ enum sort_key {
     SORT_PID,
     SORT_TID,
     SORT_CPU,
+    SORT_STATE,
     SORT_DSO,
     SORT_SYM,
     SORT_SRCLINE,

@@ -120,11 +120,26 @@ enum container_verdict cgroup_watch_judge_sample(struct cgroup_watch *watch, uin
     return CONTAINER_NOT_CHOSEN;
 }
 
-enum container_verdict cgroup_watch_judge_task(struct cgroup_watch *watch, int tid)
+enum container_verdict cgroup_watch_judge_anyone(struct cgroup_watch *watch, uint64_t id)
+{
+    /* Those of the target have all been learnt, by the walk or as they were made. */
+    bool known = id_map_get(&watch->known, id);
+    return known ? cgroup_watch_judge_sample(watch, id) : CONTAINER_NOT_CHOSEN;
+}
+
+uint64_t cgroup_watch_find_task(struct cgroup_watch *watch, int tid)
 {
     AUTO_FREE char *path = cgroupfs_path_of_task(watch->target->cgroupfs, tid);
     uint64_t id = path ? cgroupfs_id_of_path(watch->target->cgroupfs, path) : 0;
-    return id ? admit(watch, learn(watch, id, TAKE(path))) : CONTAINER_UNDECIDED;
+    if (id)
+        learn(watch, id, TAKE(path));
+    return id;
+}
+
+enum container_verdict cgroup_watch_judge_task(struct cgroup_watch *watch, int tid)
+{
+    uint64_t id = cgroup_watch_find_task(watch, tid);
+    return id ? admit(watch, id_map_get(&watch->known, id)) : CONTAINER_UNDECIDED;
 }
 
 struct thread_listing {

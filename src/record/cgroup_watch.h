@@ -28,6 +28,11 @@ enum container_verdict cgroup_watch_judge_sample(struct cgroup_watch *watch, uin
 /* The same for the cgroup that a task is in now; undecided if the task has gone. */
 enum container_verdict cgroup_watch_judge_task(struct cgroup_watch *watch, int tid);
 
+/* The id of the cgroup that a task is in now, or 0. It feeds nothing. */
+uint64_t cgroup_watch_find_task(struct cgroup_watch *watch, int tid);
+/* As for a sample, but the cgroup may be any stranger's. */
+enum container_verdict cgroup_watch_judge_anyone(struct cgroup_watch *watch, uint64_t id);
+
 /* Appends the threads that are in a target of cgroups now. */
 void cgroup_watch_list_threads(struct cgroup_watch *watch, int_vector *tids);
 

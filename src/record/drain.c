@@ -15,6 +15,8 @@
 #define HOLDING_INTERVAL (2 * NS_PER_MS)
 /* After a wake-up, so that a burst of task records costs a few passes rather than one each. */
 #define REST (300 * NS_PER_US)
+/* The kernel counts a throttle when it ends, which is within a second. */
+#define LAST_THROTTLE_WAIT (1100 * NS_PER_MS)
 
 enum {
     UPKEEPS_PER_SECOND = 2,
@@ -36,6 +38,8 @@ static void publish_losses(struct drain *drain, const u64_vector *lost)
 
 static void hand_over(struct drain *drain)
 {
+    if (drain->sieve.off_cpu)
+        off_cpu_watch_end_round(drain->sieve.off_cpu);
     struct batch *batch =
         feed_take_batch(&drain->sieve.feed, atomic_exchange(&drain->handover->spent, NULL));
     publish_losses(drain, &drain->sieve.lost);
@@ -110,7 +114,10 @@ static void pull(struct drain *drain)
     drain->sieve.intake.pressure = backlog > BACKLOG_DROPS_SAMPLES  ? PRESSURE_DROP_SAMPLES
                                    : backlog > BACKLOG_DROPS_STACKS ? PRESSURE_DROP_STACKS
                                                                     : PRESSURE_NONE;
+    uint64_t start = clock_now(CLOCK_MONOTONIC);
     sieve_pull(&drain->sieve);
+    if (drain->sieve.off_cpu && !drain->sieve.held.count)
+        off_cpu_watch_advance(drain->sieve.off_cpu, start);
 }
 
 static void rest(uint64_t duration)
@@ -124,6 +131,8 @@ static bool wait_for_records(struct drain *drain, uint64_t now)
     uint64_t wait = drain->next_batch > now ? drain->next_batch - now : 0;
     if (sieve_is_holding(&drain->sieve))
         wait = MIN(wait, HOLDING_INTERVAL);
+    else if (drain->sieve.off_cpu)
+        wait = MIN(wait, OFF_CPU_INTERVAL);
     else if (drain->events->plan->scope == SCOPE_WITNESSED)
         wait = MIN(wait, JOINER_INTERVAL);
     struct epoll_event ready[64];
@@ -141,6 +150,17 @@ static void become_urgent(void)
         setpriority(PRIO_PROCESS, self, URGENT_NICENESS);
 }
 
+static void finish_waits(struct drain *drain, struct off_cpu_watch *watch)
+{
+    off_cpu_watch_stop(watch);
+    uint64_t deadline = clock_now(CLOCK_MONOTONIC) + LAST_THROTTLE_WAIT;
+    while (!off_cpu_watch_is_settled(watch) && watch->time < deadline) {
+        rest(OFF_CPU_INTERVAL / 2);
+        pull(drain);
+    }
+    off_cpu_watch_give_up(watch);
+}
+
 static void finish(struct drain *drain)
 {
     event_set_stop(drain->events);
@@ -150,6 +170,8 @@ static void finish(struct drain *drain)
         rest(HOLDING_INTERVAL);
         pull(drain);
     }
+    if (drain->sieve.off_cpu)
+        finish_waits(drain, drain->sieve.off_cpu);
     end_output(drain, true);
     queue_close(&drain->handover->batches);
 }

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "format/waits_extension.h"
 
 enum {
     TASK_FREQUENCY = 999,
@@ -124,11 +125,24 @@ static void warn_of_limits(const struct event_plan *plan, bool all_levels)
                     plan->rights.max_frequency);
 }
 
+static struct error *choose_waits(struct event_plan *plan, const struct target *target)
+{
+    if (!plan->options->off_cpu)
+        return NULL;
+    if (target->options->cpus.count)
+        return error_cure(error_usage("--off-cpu cannot be combined with -C, since a thread may "
+                                      "begin a wait on one CPU and end it on another"),
+                          "Record all CPUs, and choose with cgperf report --cpu.");
+    plan->samples_kernel = true;
+    return off_cpu_plan_make(&plan->waits, &plan->rights);
+}
+
 struct error *event_plan_make(struct event_plan *plan, const struct sampling_options *options,
                               const struct target *target)
 {
     plan->options = options;
     TRY(choose_events(plan));
+    TRY(choose_waits(plan, target));
     TRY(choose_tracking(plan, target));
     choose_scope(plan, target);
     /* perf finds the rules for raw stacks through a file's data mappings. */
@@ -196,6 +210,9 @@ static void size_rings(struct event_plan *plan, const struct target *target, siz
     plan->task_ring_size = size;
 
     uint64_t spent = MIN((size + page) * task_rings, lock_limit);
+    if (plan->options->off_cpu)
+        spent += off_cpu_plan_size_rings(&plan->waits, &plan->options->stacks, cpu_count,
+                                         lock_limit - spent);
     struct stack_budget budget = {
         .frequency = total_frequency(plan, target),
         .ring_count = cpu_count,
@@ -274,6 +291,33 @@ static struct error *add_sampled(struct event_plan *plan, const struct target *t
     return NULL;
 }
 
+static struct error *add_off_cpu(struct event_plan *plan, const struct target *target)
+{
+    struct perf_event_attr attr = {
+        .inherit = !target_is_wide(target) && plan->scope == SCOPE_EVERYTHING,
+        .enable_on_exec = target->kind == TARGET_COMMAND,
+    };
+    set_common(plan, &attr);
+    off_cpu_plan_set_stack_attr(&plan->waits, &attr);
+    struct event *added;
+    TRY(event_list_add(&plan->kernel, &attr, OFF_CPU_EVENT_NAME, &added));
+    plan->off_cpu = added;
+    off_cpu_plan_set_stored_attr(&plan->waits, &attr);
+    return event_list_add(&plan->stored, &attr, OFF_CPU_EVENT_NAME, NULL);
+}
+
+static struct error *add_scheduler(struct event_plan *plan)
+{
+    for (enum scheduler_act act = 0; act < ACT_COUNT; act++) {
+        struct perf_event_attr attr = {0};
+        set_common(plan, &attr);
+        off_cpu_plan_set_scheduler_attr(&plan->waits, act, &attr);
+        TRY(event_list_add(&plan->kernel, &attr, scheduler_act_name(act), NULL));
+    }
+    plan->scheduler = plan->kernel.events.items[plan->kernel.events.count - ACT_COUNT];
+    return NULL;
+}
+
 static struct error *add_helper(struct event_plan *plan, const struct perf_event_attr *attr,
                                 const struct event **helper)
 {
@@ -327,7 +371,10 @@ struct error *event_plan_lay_out(struct event_plan *plan, const struct target *t
     size_rings(plan, target, cpu_count, lock_limit);
     for (size_t index = 0; index < plan->specs.count; index++)
         TRY(add_sampled(plan, target, index));
-    return add_helpers(plan, target);
+    if (plan->options->off_cpu)
+        TRY(add_off_cpu(plan, target));
+    TRY(add_helpers(plan, target));
+    return plan->options->off_cpu ? add_scheduler(plan) : NULL;
 }
 
 void event_plan_free(struct event_plan *plan)

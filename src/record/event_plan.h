@@ -3,6 +3,7 @@
 
 #include "format/event.h"
 #include "host/event_spec.h"
+#include "record/off_cpu_plan.h"
 #include "record/sampling.h"
 #include "record/target.h"
 
@@ -19,6 +20,7 @@ struct event_plan {
     struct perf_rights rights;
     event_specs specs;
     struct stack_plan stacks;
+    struct off_cpu_plan waits;
     uint64_t task_ring_size;
     enum task_scope scope;
     bool tracks_cgroups;
@@ -27,7 +29,7 @@ struct event_plan {
     bool maps_data;     /* mappings that hold no code are recorded too */
     bool counts_losses; /* the kernel has PERF_FORMAT_LOST */
 
-    /* Both lists start with one event for each spec, and then the tracker. */
+    /* Both lists start with one event for each spec, then any off-CPU event, and the tracker. */
     struct event_list kernel;
     struct event_list stored;
 
@@ -35,6 +37,10 @@ struct event_plan {
     const struct event *tracker; /* brings the task records */
     const struct event *witness; /* a copy of those that were made inside the target */
     const struct event *lookout; /* the cgroups and BPF programs that any task makes */
+
+    /* With --off-cpu, and else NULL. These are in `kernel` too. */
+    const struct event *off_cpu;   /* the target's stacks as it leaves the CPU */
+    const struct event *scheduler; /* the first of the last events, one for each scheduler_act */
 };
 
 /* `plan` starts zeroed, and is freed even if this fails. It warns of what has to be left out. */
@@ -52,6 +58,19 @@ struct error *event_plan_lay_out(struct event_plan *plan, const struct target *t
 static inline bool event_plan_is_sampled(const struct event_plan *plan, const struct event *event)
 {
     return event->index < plan->specs.count;
+}
+
+/* Whether it is opened wherever the target is sampled. */
+static inline bool event_plan_samples_target(const struct event_plan *plan,
+                                             const struct event *event)
+{
+    return event->index < plan->tracker->index;
+}
+
+/* Whether its records are for the off-CPU watch, and never stored as they are. */
+static inline bool event_plan_is_for_waits(const struct event_plan *plan, const struct event *event)
+{
+    return plan->off_cpu && (event == plan->off_cpu || event->index >= plan->scheduler->index);
 }
 
 /* The stored event that stands for one of the kernel's. */

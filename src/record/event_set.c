@@ -32,6 +32,14 @@ static struct error *open_ring(struct event_set *set, struct ring *ring, int cpu
     return NULL;
 }
 
+static struct error *open_wait_rings(struct event_set *set, struct cpu_events *on)
+{
+    uint64_t news_size = set->plan->waits.scheduler_ring_size;
+    uint64_t stacks_size = set->plan->waits.stacks.ring_size;
+    TRY(open_ring(set, &on->scheduler, on->cpu, news_size, news_size / WAKE_SHARE));
+    return open_ring(set, &on->wait_stacks, on->cpu, stacks_size, stacks_size / WAKE_SHARE);
+}
+
 /* Each task record of the target wakes the drain, but those of strangers need no haste. */
 static struct error *open_rings(struct event_set *set, struct cpu_events *on)
 {
@@ -40,6 +48,8 @@ static struct error *open_rings(struct event_set *set, struct cpu_events *on)
     TRY(open_ring(set, &on->tasks, on->cpu, task_size, plan->witness ? task_size / WAKE_SHARE : 1));
     if (!samples_cpu(set, on->cpu))
         return NULL;
+    if (plan->off_cpu)
+        TRY(open_wait_rings(set, on));
     if (plan->witness)
         TRY(open_ring(set, &on->witnessed, on->cpu, task_size, 1));
     return open_ring(set, &on->samples, on->cpu, sample_size, sample_size / WAKE_SHARE);
@@ -50,6 +60,8 @@ static const struct ring *ring_of(const struct event_plan *plan, const struct cp
 {
     if (event_plan_is_sampled(plan, event))
         return &on->samples;
+    if (event_plan_is_for_waits(plan, event))
+        return event == plan->off_cpu ? &on->wait_stacks : &on->scheduler;
     return event == plan->witness ? &on->witnessed : &on->tasks;
 }
 
@@ -71,7 +83,7 @@ static struct error *open_event(struct event_set *set, struct cpu_events *on,
                                 const struct event *event, const struct perf_event_place *place,
                                 int *descriptor)
 {
-    bool sampled = event_plan_is_sampled(set->plan, event);
+    bool sampled = !event_is_dummy(event) || event_plan_is_sampled(set->plan, event);
     *descriptor = perf_event_open(&event->attr, place);
     if (*descriptor < 0)
         return errno == ESRCH ? NULL
@@ -83,6 +95,13 @@ static struct error *open_event(struct event_set *set, struct cpu_events *on,
         return error_errno(failure ? failure : errno, "cannot connect %s to its ring", event->name);
     register_id(set, on, &vector_last(&on->events));
     return NULL;
+}
+
+static struct error *open_helper(struct event_set *set, struct cpu_events *on,
+                                 const struct event *helper, const struct perf_event_place *place)
+{
+    int descriptor;
+    return helper ? open_event(set, on, helper, place, &descriptor) : NULL;
 }
 
 static struct error *open_sampled(struct event_set *set, struct cpu_events *on,
@@ -99,14 +118,8 @@ static struct error *open_sampled(struct event_set *set, struct cpu_events *on,
         if (leads)
             leader = descriptor;
     }
-    return NULL;
-}
-
-static struct error *open_helper(struct event_set *set, struct cpu_events *on,
-                                 const struct event *helper, const struct perf_event_place *place)
-{
-    int descriptor;
-    return helper ? open_event(set, on, helper, place, &descriptor) : NULL;
+    place.leader = -1;
+    return open_helper(set, on, set->plan->off_cpu, &place);
 }
 
 static struct perf_event_place place_of(int tid, int cpu)
@@ -120,6 +133,8 @@ static struct error *open_cpu(struct event_set *set, struct cpu_events *on)
     const struct event_plan *plan = set->plan;
     struct perf_event_place whole = place_of(-1, on->cpu);
     TRY(open_rings(set, on));
+    for (size_t act = 0; plan->scheduler && act < ACT_COUNT; act++)
+        TRY(open_helper(set, on, plan->kernel.events.items[plan->scheduler->index + act], &whole));
     if (!target_is_wide(set->target))
         return open_helper(set, on, plan->lookout, &whole);
 
@@ -178,6 +193,8 @@ static void close_cpu(struct cpu_events *on)
     ring_close(&on->tasks);
     ring_close(&on->samples);
     ring_close(&on->witnessed);
+    ring_close(&on->scheduler);
+    ring_close(&on->wait_stacks);
 }
 
 static bool needs_rings(const struct event_set *set, const int_vector *online, int cpu)
@@ -269,7 +286,7 @@ static void enable(const struct event_set *set, const struct cpu_events *on, boo
 {
     vector_for_each(opened, &on->events) {
         const struct perf_event_attr *attr = &opened->event->attr;
-        if (event_plan_is_sampled(set->plan, opened->event) == sampled && attr->disabled &&
+        if (event_plan_samples_target(set->plan, opened->event) == sampled && attr->disabled &&
             !attr->enable_on_exec)
             ioctl(opened->descriptor, PERF_EVENT_IOC_ENABLE, 0);
     }
@@ -291,8 +308,21 @@ void event_set_stop(struct event_set *set)
 {
     vector_for_each(on, &set->cpus) {
         vector_for_each(opened, &on->events) {
-            if (event_plan_is_sampled(set->plan, opened->event))
+            if (event_plan_samples_target(set->plan, opened->event))
                 ioctl(opened->descriptor, PERF_EVENT_IOC_DISABLE, 0);
+        }
+    }
+}
+
+void event_set_pause_wait_stacks(struct event_set *set, int cpu, bool paused)
+{
+    vector_for_each(on, &set->cpus) {
+        if (on->cpu != cpu)
+            continue;
+        vector_for_each(opened, &on->events) {
+            if (opened->event == set->plan->off_cpu)
+                ioctl(opened->descriptor, paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE,
+                      0);
         }
     }
 }
@@ -308,7 +338,8 @@ static void add_losses(const struct event_set *set, const struct open_event *ope
                        u64_vector *lost)
 {
     uint64_t words[MAX_READ_WORDS];
-    size_t count = set->plan->counts_losses ? read_event(opened, words) : 0;
+    bool counted = set->plan->counts_losses && !event_plan_is_for_waits(set->plan, opened->event);
+    size_t count = counted ? read_event(opened, words) : 0;
     /* The count follows the event's id, alone or in a group's list of value, id and count. */
     for (size_t at = count; at >= 2; at -= MIN(at, 3)) {
         if (words[at - 2] == opened->id) {

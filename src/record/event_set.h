@@ -18,6 +18,9 @@ struct cpu_events {
     /* These are closed on a CPU that is not the target's, and the second without a witness. */
     struct ring samples;
     struct ring witnessed;
+    /* With --off-cpu. They are apart, so that a storm of switches crowds out nothing else. */
+    struct ring scheduler;
+    struct ring wait_stacks;
     VECTOR(struct open_event) events;
     uint64_t time_enabled; /* of an event that watches this CPU, when it was last checked */
     bool refused;          /* it came online, but its events could not be opened */
@@ -46,6 +49,8 @@ struct error *event_set_add_thread(struct event_set *set, int tid) MUST_CHECK;
 void event_set_start_tracking(struct event_set *set);
 void event_set_start_sampling(struct event_set *set);
 void event_set_stop(struct event_set *set);
+/* Stops or resumes the off-CPU event on one CPU. */
+void event_set_pause_wait_stacks(struct event_set *set, int cpu, bool paused);
 
 /* Opens the events of CPUs that have come online, and warns of the gap. */
 void event_set_follow_hotplug(struct event_set *set);

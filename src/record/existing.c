@@ -3,11 +3,18 @@
 #include "base/clock.h"
 #include "base/log.h"
 
+static void add_thread(struct sieve *sieve, int pid, int tid)
+{
+    task_watch_add_existing(&sieve->tasks, pid, tid);
+    if (sieve->off_cpu)
+        off_cpu_roster_add_existing(&sieve->off_cpu->roster, pid, tid, clock_now(CLOCK_MONOTONIC));
+}
+
 /* There may be very many, so the rings are emptied in between. */
 static void feed_thread(struct sieve *sieve, int pid, int tid)
 {
     sieve_pull(sieve);
-    task_watch_add_existing(&sieve->tasks, pid, tid);
+    add_thread(sieve, pid, tid);
 }
 
 static void feed_all_processes(struct sieve *sieve)
@@ -43,7 +50,7 @@ static bool attach_new_threads(struct sieve *sieve, int pid)
             log_error_as_warning(error_context(error, "new threads of %d are not recorded", pid));
             return false;
         }
-        task_watch_add_existing(&sieve->tasks, task.pid, *tid);
+        add_thread(sieve, task.pid, *tid);
         any = true;
     }
     return any;

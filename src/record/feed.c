@@ -6,6 +6,7 @@ void batch_free(struct batch *batch)
         return;
     buffer_free(&batch->records);
     vector_free(&batch->removed_cgroups);
+    wait_round_free(&batch->waits);
     free(batch);
 }
 

@@ -4,6 +4,7 @@
 
 #include "format/kernel_records.h"
 #include "record/annotator.h"
+#include "record/wait_round.h"
 
 typedef VECTOR(struct annotator *) annotator_list;
 
@@ -20,6 +21,7 @@ typedef VECTOR(struct annotator *) annotator_list;
 struct batch {
     struct buffer records;
     u64_vector removed_cgroups;
+    struct wait_round waits;
     uint64_t time; /* when it was handed over */
     bool ends_output;
     bool ends_recording;

@@ -53,7 +53,8 @@ static void take_record(void *context, const void *bytes)
     struct stamp stamp;
     if (unlikely(!event || !stamp_decode(event, &record, &stamp)))
         return;
-    if (unlikely(intake->pressure == PRESSURE_DROP_SAMPLES && record.type == PERF_RECORD_SAMPLE)) {
+    if (unlikely(intake->pressure == PRESSURE_DROP_SAMPLES && record.type == PERF_RECORD_SAMPLE &&
+                 event_plan_is_sampled(plan, event))) {
         vector_extend_to(&intake->dropped, plan->specs.count);
         intake->dropped.items[event->index]++;
         return;
@@ -117,6 +118,8 @@ static void pull_round(struct intake *intake)
         read_ring(intake, &on->witnessed);
         read_ring(intake, &on->tasks);
         read_ring(intake, &on->samples);
+        read_ring(intake, &on->scheduler);
+        read_ring(intake, &on->wait_stacks);
     }
     if (intake->arrivals.count)
         order_arrivals(intake);

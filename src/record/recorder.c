@@ -90,7 +90,10 @@ struct error *recorder_open(const struct recorder_options *options, struct recor
         .sink = options->sink,
         .describes_sampled_tasks_only = options->describes_sampled_tasks_only,
         .rewriter = stack_rewriter_new(&recorder->features),
+        .waits.session = recorder->context.session,
     };
+    if (recorder->plan.off_cpu)
+        recorder->scribe.waits.event = event_plan_stored(&recorder->plan, recorder->plan.off_cpu);
     *opened = TAKE(recorder);
     return NULL;
 }
@@ -167,6 +170,8 @@ void recorder_warn(const struct recorder *recorder)
     if (recorder->drain.sieve.tasks.memory.maps_denied)
         log_warning("the mappings of some processes that were already running could not be read, "
                     "so their code has no names (that takes root, or CAP_SYS_PTRACE)");
+    if (recorder->drain.sieve.off_cpu)
+        off_cpu_watch_warn(recorder->drain.sieve.off_cpu);
     stack_rewriter_warn(recorder->scribe.rewriter, &recorder->plan.stacks);
 }
 

@@ -17,6 +17,7 @@ struct sampling_options {
     bool demand_cgroups;
     bool lists_idle_cgroups; /* as `demand_cgroups` does too */
     bool demand_namespaces;
+    bool off_cpu;
     bool switch_events;
     bool data_addresses;
     bool no_inherit;

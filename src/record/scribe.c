@@ -42,6 +42,25 @@ static void note_sample_time(struct features *features, uint64_t time)
     features->last_sample_time = MAX(features->last_sample_time, time);
 }
 
+static void annotate(struct scribe *scribe, const struct sample *sample,
+                     const struct task_view *task)
+{
+    list_frames(scribe, sample, task);
+    struct annotated_sample annotated = {
+        .sample = sample,
+        .task = task,
+        .cgroup = scribe->events->plan->tracks_cgroups
+                      ? cgroup_table_get(&scribe->session->cgroups, sample->cgroup)
+                      : NULL,
+        .frames = scribe->frames.items,
+        .frame_count = scribe->frames.count,
+    };
+    if (scribe->describes_sampled_tasks_only)
+        sampled_tasks_describe(&scribe->told, scribe->session->events, &annotated,
+                               &scribe->changes);
+    annotators_call(scribe->annotators, sampled, &annotated, &scribe->notes);
+}
+
 static void take_sample(struct scribe *scribe, const struct record *record,
                         const struct event *stored)
 {
@@ -57,19 +76,13 @@ static void take_sample(struct scribe *scribe, const struct record *record,
     /* Raw stacks are unwound too, to learn which names a reader will need. */
     struct sample sample = raw;
     stack_rewriter_rewrite(scribe->rewriter, event, task->user, false, &sample);
-    list_frames(scribe, &sample, task);
-    struct annotated_sample annotated = {
-        .sample = &sample,
-        .task = task,
-        .cgroup =
-            plan->tracks_cgroups ? cgroup_table_get(&scribe->session->cgroups, raw.cgroup) : NULL,
-        .frames = scribe->frames.items,
-        .frame_count = scribe->frames.count,
-    };
-    if (scribe->describes_sampled_tasks_only)
-        sampled_tasks_describe(&scribe->told, scribe->session->events, &annotated,
-                               &scribe->changes);
-    annotators_call(scribe->annotators, sampled, &annotated, &scribe->notes);
+    if (stored == scribe->waits.event) {
+        wait_writer_fill_site(&scribe->waits, task, &sample,
+                              scribe->batch->waits.new_sites.items[scribe->sites_filled++]);
+        annotate(scribe, &sample, task);
+        return;
+    }
+    annotate(scribe, &sample, task);
     sample_encode(&scribe->samples, stored, event_has_raw_stacks(stored) ? &raw : &sample);
 
     note_sample_time(scribe->features, raw.stamp.time);
@@ -100,6 +113,33 @@ static void take_record(struct scribe *scribe, const struct record *record)
     }
 }
 
+static void take_waits(struct scribe *scribe, const struct wait_round *round)
+{
+    vector_for_each(amount, &round->amounts) {
+        const struct waiter *waiter = &amount->key.waiter;
+        note_sample_time(scribe->features, amount->end);
+        if (amount->key.site || amount->key.is_contention)
+            continue;
+        /* There may be no sample of it, and yet its container needs a name. */
+        struct sample bare = {.stamp = {waiter->pid, waiter->tid, waiter->cpu, amount->end},
+                              .cgroup = waiter->cgroup};
+        annotate(scribe, &bare, task_table_view(scribe->session->tasks, waiter->pid, waiter->tid));
+    }
+    scribe->handover->samples += wait_writer_encode(&scribe->waits, round, &scribe->samples);
+}
+
+/* A mark promises that nothing from before the previous one is still to come, as a wait may be. */
+static bool may_end_round(struct scribe *scribe)
+{
+    const struct batch *batch = scribe->batch;
+    if (!batch || !scribe->waits.event)
+        return true;
+    if (batch->waits.unsettled_since <= scribe->marked_at && !batch->ends_recording)
+        return false;
+    scribe->marked_at = batch->time;
+    return true;
+}
+
 static void move_bytes(struct buffer *to, struct buffer *from)
 {
     buffer_put(to, from->data, from->size);
@@ -113,7 +153,8 @@ static struct error *write_round(struct scribe *scribe)
     move_bytes(round, &scribe->samples);
     if (!round->size)
         return NULL;
-    record_end(round, record_begin(round, RECORD_FINISHED_ROUND, 0));
+    if (may_end_round(scribe))
+        record_end(round, record_begin(round, RECORD_FINISHED_ROUND, 0));
     struct error *error =
         scribe->sink ? scribe->sink->hooks->write(scribe->sink, round->data, round->size) : NULL;
     round->size = 0;
@@ -158,8 +199,11 @@ static void forget_the_departed(struct scribe *scribe, const struct batch *batch
 
 static struct error *take_batch(struct scribe *scribe, const struct batch *batch)
 {
+    scribe->batch = batch;
+    scribe->sites_filled = 0;
     for (struct record record = {0}; buffer_next_record(&batch->records, &record);)
         take_record(scribe, &record);
+    take_waits(scribe, &batch->waits);
     annotators_call(scribe->annotators, round_ended, batch->ends_output, &scribe->notes);
     TRY(write_round(scribe));
     forget_the_departed(scribe, batch);
@@ -190,5 +234,6 @@ struct error *scribe_close(struct scribe *scribe)
     buffer_free(&scribe->notes);
     buffer_free(&scribe->samples);
     vector_free(&scribe->frames);
+    wait_writer_free(&scribe->waits);
     return error;
 }

@@ -7,6 +7,7 @@
 #include "record/sampled_tasks.h"
 #include "record/sink.h"
 #include "record/stack_rewriter.h"
+#include "record/wait_writer.h"
 
 /* Set the fields of the first group, and leave the rest zero. */
 struct scribe {
@@ -18,6 +19,7 @@ struct scribe {
     struct sink *sink; /* may be NULL */
     struct stack_rewriter *rewriter;
     bool describes_sampled_tasks_only;
+    struct wait_writer waits; /* its event may be NULL */
 
     bool writing; /* an output has begun, and not ended */
     struct error *failure;
@@ -25,6 +27,10 @@ struct scribe {
     struct buffer changes, notes, samples;
     VECTOR(struct annotated_frame) frames;
     struct sampled_tasks told;
+
+    const struct batch *batch; /* the one in hand, or NULL */
+    size_t sites_filled;       /* of its new ones */
+    uint64_t marked_at;        /* the time of the last batch whose round was marked as ended */
 };
 
 struct error *scribe_begin_output(struct scribe *scribe) MUST_CHECK;

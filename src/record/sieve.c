@@ -17,6 +17,8 @@ static bool pass_sample(struct sieve *sieve, const struct record *record, const 
     if (verdict == CONTAINER_CHOSEN) {
         task_watch_saw(&sieve->tasks, &sample.stamp);
         buffer_put(&sieve->feed.batch.records, record->bytes, record->size);
+        if (sieve->off_cpu)
+            off_cpu_roster_note_sample(&sieve->off_cpu->roster, &sample);
     }
     return verdict != CONTAINER_UNDECIDED;
 }
@@ -70,6 +72,13 @@ static void pass_cgroup(struct sieve *sieve, const struct record *record, const 
                              task_watch_is_described(&sieve->tasks, stamp->tid));
 }
 
+static void pass_tracked(struct sieve *sieve, const struct record *record, const struct stamp *stamp)
+{
+    task_watch_tracked(&sieve->tasks, record, stamp);
+    if (sieve->off_cpu)
+        off_cpu_roster_note_task(&sieve->off_cpu->roster, record, stamp);
+}
+
 /* False if the record has to wait. */
 static bool pass(struct sieve *sieve, const struct record *record, const struct event *event)
 {
@@ -77,6 +86,8 @@ static bool pass(struct sieve *sieve, const struct record *record, const struct 
     if (!stamp_decode(event, record, &stamp))
         return true;
     sieve->feed.time = stamp.time;
+    if (event_plan_is_for_waits(sieve->plan, event))
+        return off_cpu_watch_take(sieve->off_cpu, record, event);
     if (record->type == PERF_RECORD_SAMPLE)
         return pass_sample(sieve, record, event);
 
@@ -94,7 +105,7 @@ static bool pass(struct sieve *sieve, const struct record *record, const struct 
     else if (event == sieve->plan->witness)
         task_watch_witnessed(&sieve->tasks, &stamp);
     else
-        task_watch_tracked(&sieve->tasks, record, &stamp);
+        pass_tracked(sieve, record, &stamp);
     return true;
 }
 
@@ -165,6 +176,8 @@ void sieve_init(struct sieve *sieve, struct event_set *events, struct target *ta
                   .cgroups = &sieve->cgroups},
     };
     vector_extend_to(&sieve->lost, plan->stored.events.count);
+    if (plan->off_cpu)
+        sieve->off_cpu = off_cpu_watch_new(events, &sieve->tasks);
 }
 
 void sieve_free(struct sieve *sieve)
@@ -173,6 +186,8 @@ void sieve_free(struct sieve *sieve)
         chunk_release(held->record.chunk);
     vector_free(&sieve->held);
     vector_free(&sieve->lost);
+    if (sieve->off_cpu)
+        off_cpu_watch_free(sieve->off_cpu);
     task_watch_free(&sieve->tasks);
     cgroup_watch_free(&sieve->cgroups);
     kernel_watch_free(&sieve->kernel);

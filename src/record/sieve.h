@@ -4,6 +4,7 @@
 
 #include "record/intake.h"
 #include "record/kernel_watch.h"
+#include "record/off_cpu_watch.h"
 #include "record/task_watch.h"
 
 struct held_record {
@@ -19,6 +20,7 @@ struct sieve {
     struct kernel_watch kernel;
     struct cgroup_watch cgroups;
     struct task_watch tasks;
+    struct off_cpu_watch *off_cpu; /* may be NULL */
 
     /* All from the first sample of a container that its runtime has yet to name. */
     VECTOR(struct held_record) held;

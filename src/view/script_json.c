@@ -157,6 +157,7 @@ static void print_sample(void *state, const struct stream_sample *sample, struct
     put_text(out, "pod", labels->pod);
     put_text(out, "image", labels->image);
     put_text(out, "host", labels->host);
+    put_text(out, "state", thread_state_name(labels->state));
     put_namespaces(out, &labels->namespaces);
     if (sample->event->attr.type == PERF_TYPE_TRACEPOINT && raw->raw.size) {
         printer->scratch.size = 0;

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "view/caveats.h"
+#include "view/states.h"
 #include "view/summary_plan.h"
 #include "view/text_page.h"
 #include "view/usage.h"
@@ -215,16 +216,37 @@ static void put_caveats(struct text_page *page, const struct summary *summary, s
 
 static void put_other_events(struct text_page *page, const struct summary *summary)
 {
-    if (summary->profile->events.count < 2)
-        return;
     CLEANUP(buffer_free) struct buffer list = {0};
     vector_for_each(event, &summary->profile->events)
-        if (event != summary->event)
+        if (event != summary->event && !event->is_off_cpu)
             buffer_printf(&list, "%s%s (%" PRIu64 ")", list.size ? ", " : "", event->name,
                           event->samples);
+    if (!list.size)
+        return;
     page_put(page, DIM, "Other events, which --stdio shows: ");
     page_put_fitted(page, DIM, buffer_text(&list), page_room(page));
     page_end_line(page);
+}
+
+/* Of whoever was kept from the CPU for longest. */
+static void put_waits(struct text_page *page, const struct summary *summary)
+{
+    CLEANUP(state_table_free) struct state_table states;
+    state_table_build(&states, summary->profile, &(struct sort_keys){{SORT_OWNER}, 1});
+    const struct state_row *worst = states.rows.items;
+    vector_for_each(row, &states.rows) {
+        if (state_row_demand(row) - row->times[THREAD_RUNNING] >
+            state_row_demand(worst) - worst->times[THREAD_RUNNING])
+            worst = row;
+    }
+    if (!worst)
+        return;
+    CLEANUP(buffer_free) struct buffer name = {0};
+    CLEANUP(buffer_free) struct buffer line = {0};
+    buffer_printf(&line, "Waits, which --states shows: %s was ",
+                  states_key_text(&states, worst->labels, SORT_OWNER, &name) ?: "[unknown]");
+    states_put_verdict(&line, worst);
+    page_put_paragraph(page, PLAIN, buffer_text(&line), CAVEAT_LINES);
 }
 
 static void put_next_steps(struct text_page *page, const struct summary *summary)
@@ -260,6 +282,8 @@ void summary_print(const struct profile *profile, unsigned height, struct output
     usage_put_table(&foot, profile, MAX(height / USAGE_PART, 2U));
     put_caveats(&foot, &summary, height >= ROOMY_HEIGHT ? 3 : 1);
     put_other_events(&foot, &summary);
+    if (profile_has_states(profile))
+        put_waits(&foot, &summary);
     put_next_steps(&foot, &summary);
 
     CLEANUP(summary_plan_free) struct summary_plan plan;

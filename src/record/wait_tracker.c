@@ -1,0 +1,226 @@
+#include "record/wait_tracker.h"
+
+static struct watched_cpu *cpu_of(struct wait_tracker *tracker, int cpu)
+{
+    vector_extend_to(&tracker->cpus, (size_t)cpu + 1);
+    return &tracker->cpus.items[cpu];
+}
+
+const struct watched_cpu *wait_tracker_cpu(struct wait_tracker *tracker, int cpu)
+{
+    return cpu_of(tracker, cpu);
+}
+
+void wait_tracker_book(struct wait_tracker *tracker, struct watched_thread *thread, uint64_t time)
+{
+    struct thread_span *span = &thread->span;
+    if (time <= span->from)
+        return;
+    span->to = time;
+    if (!thread->idle && !tracker->stopped)
+        wait_ledger_add(&tracker->ledger, span);
+    span->from = time;
+}
+
+static void take_place(struct wait_tracker *tracker, const struct thread_span *span)
+{
+    if (span->state == THREAD_RUNNABLE)
+        throttle_group_join_queue(span->group, span->waiter.cpu, span->from);
+    else if (span->state == THREAD_RUNNING)
+        wait_ledger_note_holder(&tracker->ledger, span->waiter.cpu, span->from,
+                                span->waiter.cgroup);
+}
+
+static void leave_place(const struct thread_span *span)
+{
+    if (span->state == THREAD_RUNNABLE)
+        throttle_group_leave_queue(span->group, span->waiter.cpu, span->from);
+}
+
+/* The thread has been in this state since its open span began. */
+static void restate(struct wait_tracker *tracker, struct watched_thread *thread,
+                    enum thread_state state, int cpu)
+{
+    struct thread_span *span = &thread->span;
+    leave_place(span);
+    if (state == THREAD_RUNNING || state == THREAD_UNKNOWN)
+        wait_ledger_release_site(&tracker->ledger, TAKE(span->site));
+    span->state = state;
+    span->waiter.cpu = cpu;
+    thread->serial = ++tracker->last_serial;
+    thread->presumed = thread->idle = thread->probed = false;
+    take_place(tracker, span);
+}
+
+static void change_state(struct wait_tracker *tracker, struct watched_thread *thread,
+                         enum thread_state state, int cpu, uint64_t time)
+{
+    wait_tracker_book(tracker, thread, time);
+    restate(tracker, thread, state, cpu);
+}
+
+static void free_thread(struct wait_tracker *tracker, struct watched_thread *thread)
+{
+    leave_place(&thread->span);
+    throttle_group_release(thread->span.group, thread->span.from);
+    wait_ledger_release_site(&tracker->ledger, thread->span.site);
+    free(thread);
+}
+
+void wait_tracker_forget(struct wait_tracker *tracker, struct watched_thread *thread, uint64_t time)
+{
+    wait_tracker_book(tracker, thread, time);
+    free_thread(tracker, id_map_remove(&tracker->threads, (uint32_t)thread->span.waiter.tid));
+}
+
+struct watched_thread *wait_tracker_add(struct wait_tracker *tracker,
+                                        const struct thread_span *span)
+{
+    struct watched_thread *thread = NEW(struct watched_thread);
+    *thread = (struct watched_thread){.span = *span, .serial = ++tracker->last_serial};
+    thread->span.waiter.renames = (uint32_t)thread->serial;
+    throttle_group_hold(span->group);
+    take_place(tracker, span);
+    struct watched_thread *old = id_map_put(&tracker->threads, (uint32_t)span->waiter.tid, thread);
+    if (old)
+        free_thread(tracker, old);
+    return thread;
+}
+
+void wait_tracker_move(struct wait_tracker *tracker, struct watched_thread *thread, uint64_t time,
+                       uint64_t cgroup, struct throttle_group *group)
+{
+    struct thread_span *span = &thread->span;
+    if (cgroup == span->waiter.cgroup && group == span->group)
+        return;
+    if (span->waiter.cgroup && !wait_tracker_is_in_doubt(tracker, thread))
+        wait_tracker_book(tracker, thread, time);
+    leave_place(span);
+    throttle_group_hold(group);
+    throttle_group_release(span->group, time);
+    span->waiter.cgroup = cgroup;
+    span->group = group;
+    take_place(tracker, span);
+}
+
+static void depart(struct wait_tracker *tracker, struct watched_thread *thread, int cpu,
+                   uint64_t time, enum departure departure)
+{
+    if (thread->span.state != THREAD_RUNNING)
+        restate(tracker, thread, thread->presumed ? THREAD_RUNNING : THREAD_UNKNOWN, cpu);
+    uint64_t since = cpu_of(tracker, cpu)->since;
+    throttle_group_ran(thread->span.group, cpu, MIN(since, time), time);
+    if (departure == DEPARTURE_DIED) {
+        wait_tracker_forget(tracker, thread, time);
+        return;
+    }
+    change_state(tracker, thread,
+                 departure == DEPARTURE_PREEMPTED ? THREAD_RUNNABLE : THREAD_BLOCKED, cpu, time);
+    thread->idle = thread->in_kernel && departure == DEPARTURE_SLEEPS;
+}
+
+static void arrive(struct wait_tracker *tracker, struct watched_thread *thread, int cpu,
+                   uint64_t time)
+{
+    if (thread->presumed && thread->span.state != THREAD_RUNNABLE)
+        restate(tracker, thread, THREAD_RUNNABLE, cpu);
+    else if (thread->span.state == THREAD_RUNNING)
+        restate(tracker, thread, THREAD_UNKNOWN, cpu);
+    change_state(tracker, thread, THREAD_RUNNING, cpu, time);
+}
+
+void wait_tracker_switch(struct wait_tracker *tracker, int cpu, uint64_t time, int32_t leaving,
+                         enum departure departure, int32_t arriving)
+{
+    struct watched_thread *thread = wait_tracker_find(tracker, leaving);
+    if (thread)
+        depart(tracker, thread, cpu, time, departure);
+    else if (leaving && !cpu_of(tracker, cpu)->since)
+        wait_ledger_note_holder(&tracker->ledger, cpu, 0, HOLDER_NOT_RECORDED);
+
+    *cpu_of(tracker, cpu) = (struct watched_cpu){true, arriving, time};
+    thread = wait_tracker_find(tracker, arriving);
+    if (thread)
+        arrive(tracker, thread, cpu, time);
+    else
+        wait_ledger_note_holder(&tracker->ledger, cpu, time,
+                                arriving ? HOLDER_NOT_RECORDED : HOLDER_NOBODY);
+}
+
+void wait_tracker_wake(struct wait_tracker *tracker, int32_t tid, int cpu, uint64_t time)
+{
+    struct watched_thread *thread = wait_tracker_find(tracker, tid);
+    /* A thread can be woken before it has left the CPU. */
+    if (!thread || thread->span.state == THREAD_RUNNING || cpu_of(tracker, cpu)->tid == tid)
+        return;
+    if (thread->presumed && thread->span.state == THREAD_RUNNABLE)
+        restate(tracker, thread, THREAD_BLOCKED, cpu);
+    /* One that was preempted on its way to sleep can be woken too, and just stays in the queue. */
+    if (thread->span.state != THREAD_RUNNABLE || thread->span.waiter.cpu != cpu)
+        change_state(tracker, thread, THREAD_RUNNABLE, cpu, time);
+}
+
+void wait_tracker_migrate(struct wait_tracker *tracker, int32_t tid, int cpu, uint64_t time)
+{
+    struct watched_thread *thread = wait_tracker_find(tracker, tid);
+    if (thread && thread->span.state == THREAD_RUNNABLE)
+        change_state(tracker, thread, THREAD_RUNNABLE, cpu, time);
+}
+
+void wait_tracker_saw_running(struct wait_tracker *tracker, struct watched_thread *thread, int cpu,
+                              uint64_t time)
+{
+    struct watched_cpu *on = cpu_of(tracker, cpu);
+    if (on->known && on->tid != thread->span.waiter.tid)
+        return; /* a sample from the middle of a switch */
+    on->known = true;
+    on->tid = thread->span.waiter.tid;
+    if (thread->presumed)
+        restate(tracker, thread, THREAD_RUNNING, cpu);
+    else if (thread->span.state == THREAD_UNKNOWN)
+        change_state(tracker, thread, THREAD_RUNNING, cpu, time);
+}
+
+void wait_tracker_saw_blocked(struct wait_tracker *tracker, struct watched_thread *thread,
+                              uint64_t time)
+{
+    if (thread->span.state == THREAD_UNKNOWN)
+        change_state(tracker, thread, THREAD_BLOCKED, thread->span.waiter.cpu, time);
+}
+
+void wait_tracker_lose(struct wait_tracker *tracker, int cpu, uint64_t time)
+{
+    *cpu_of(tracker, cpu) = (struct watched_cpu){.since = time};
+    wait_ledger_note_holder(&tracker->ledger, cpu, time, HOLDER_NOBODY);
+    id_map_for_each(slot, &tracker->threads) {
+        struct watched_thread *thread = slot->item;
+        if (thread->span.waiter.cpu == cpu && !thread->idle)
+            change_state(tracker, thread, THREAD_UNKNOWN, cpu, time);
+    }
+}
+
+bool wait_tracker_is_in_doubt(struct wait_tracker *tracker, const struct watched_thread *thread)
+{
+    return thread->presumed && thread->span.state == THREAD_RUNNABLE &&
+           !cpu_of(tracker, thread->span.waiter.cpu)->known;
+}
+
+void wait_tracker_stop(struct wait_tracker *tracker, uint64_t time)
+{
+    id_map_for_each(slot, &tracker->threads) {
+        struct watched_thread *thread = slot->item;
+        if (wait_tracker_is_in_doubt(tracker, thread))
+            restate(tracker, thread, THREAD_UNKNOWN, thread->span.waiter.cpu);
+        wait_tracker_book(tracker, thread, time);
+    }
+    tracker->stopped = true;
+}
+
+void wait_tracker_free(struct wait_tracker *tracker)
+{
+    id_map_for_each(slot, &tracker->threads)
+        free_thread(tracker, slot->item);
+    id_map_free(&tracker->threads);
+    vector_free(&tracker->cpus);
+    wait_ledger_free(&tracker->ledger);
+}

@@ -1,0 +1,56 @@
+"""`record --off-cpu` of the whole machine on Linux 6.1, which throttles a cgroup all at once."""
+
+from pytest import approx
+
+from support.guest import in_guest
+from support.states import seconds_under, states, throttled_seconds, waits
+
+recorded = in_guest("""
+cpu=$(dirname $(ls /sys/fs/cgroup/cpu*/cpu.shares /sys/fs/cgroup/cgroup.procs 2>/dev/null))
+for name in pod/web pod/idle napper first second; do mkdir -p $CGROUP_ROOT/$name $cpu/$name; done
+for name in pod napper; do
+    if [ -e $cpu/$name/cpu.max ]; then echo 20000 >$cpu/$name/cpu.max
+    else echo 20000 >$cpu/$name/cpu.cfs_quota_us; fi
+done
+cat >in <<END
+echo \\$\\$ >$CGROUP_ROOT/\\$1/cgroup.procs
+echo \\$\\$ >$cpu/\\$1/cgroup.procs
+shift
+exec "\\$@"
+END
+sh in pod/idle wait_around doze 600 &
+until grep -q 'wait_around) S' /proc/$!/stat; do sleep 0.05; done
+cgperf record -a --off-cpu -o all.data -- sh -ec "
+    taskset 1 sh in pod/web parse 0.3 &
+    taskset 2 sh in first parse 0.3 &
+    taskset 2 sh in second parse 0.3
+    wait
+    taskset 1 sh in napper wait_around nap 1 12 15 10"
+cat $cpu/pod/cpu.stat >pod.stat
+cat $cpu/napper/cpu.stat >napper.stat
+""", cgroups=["v1", "v2"], files=lambda programs: {
+    "/bin/parse": programs.burner("parse"),
+    "/bin/wait_around": programs.build("wait_around.c", "-pthread")})
+
+
+@recorded
+def test_throttled_time_agrees_with_cpu_stat(cgperf, guest):
+    rows = states(cgperf, guest.folder / "all.data")
+    counted = throttled_seconds((guest.folder / "pod.stat").read_text())
+    assert counted > 0.3
+    assert rows["/pod/web"]["throttled"] == approx(counted, rel=0.25, abs=0.2)
+    assert rows["/pod/web"]["running"] > 0.25
+
+    # This kernel also counts the time for which a throttled cgroup sleeps.
+    counted = throttled_seconds((guest.folder / "napper.stat").read_text())
+    assert 0.3 * counted < rows["/napper"]["throttled"] < counted + 0.2
+
+
+@recorded
+def test_neighbours_and_sleepers(cgperf, guest):
+    rows = states(cgperf, guest.folder / "all.data")
+    assert rows["/first"]["throttled"] == 0 and rows["/first"]["runqueue"] > 0.1
+    assert "/second" in [neighbour["cgroup"] for neighbour in rows["/first"]["neighbours"]]
+    asleep = waits(cgperf, guest.folder / "all.data", "--cgroup", "/pod/idle")
+    assert seconds_under(asleep, "doze", "blocked") == approx(rows["/pod/idle"]["blocked"])
+    assert rows["/pod/idle"]["blocked"] > 1
