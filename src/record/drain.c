@@ -94,6 +94,8 @@ static void publish_total_losses(struct drain *drain)
 static void keep_up(struct drain *drain)
 {
     event_set_follow_hotplug(drain->events);
+    if (target_renew_cgroups(drain->sieve.target))
+        event_set_reopen(drain->events);
     if (drain->events->missed_tasks)
         task_watch_distrust(&drain->sieve.tasks);
     drain->events->missed_tasks = false;
@@ -164,6 +166,7 @@ static void finish_waits(struct drain *drain, struct off_cpu_watch *watch)
 static void finish(struct drain *drain)
 {
     event_set_stop(drain->events);
+    target_renew_cgroups(drain->sieve.target); /* for its warning */
     pull(drain);
     /* With samples stopped, only those of a container without a name can still be waiting. */
     while (drain->sieve.held.count) {

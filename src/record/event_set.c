@@ -391,6 +391,28 @@ static void close_cpu_bound_events(struct event_set *set, struct cpu_events *on)
     on->time_enabled = 0;
 }
 
+static struct error *reopen_cpu(struct event_set *set, struct cpu_events *on)
+{
+    close_cpu_bound_events(set, on);
+    struct error *error = open_cpu(set, on);
+    on->refused = error != NULL;
+    enable(set, on, false);
+    enable(set, on, true);
+    set->missed_tasks |= target_is_wide(set->target);
+    return error;
+}
+
+void event_set_reopen(struct event_set *set)
+{
+    CLEANUP(vector_free) int_vector online = {0};
+    error_free(cpus_online(&online));
+    vector_for_each(on, &set->cpus) {
+        struct error *error = cpus_contain(&online, on->cpu) ? reopen_cpu(set, on) : NULL;
+        if (error)
+            log_error_as_warning(error_context(error, "CPU %d is no longer recorded", on->cpu));
+    }
+}
+
 void event_set_follow_hotplug(struct event_set *set)
 {
     bool wide = target_is_wide(set->target);
@@ -404,16 +426,11 @@ void event_set_follow_hotplug(struct event_set *set)
             error_free(cpus_online(&online));
         if (!cpus_contain(&online, on->cpu))
             continue;
-        close_cpu_bound_events(set, on);
-        struct error *error = open_cpu(set, on);
-        on->refused = error != NULL;
-        enable(set, on, false);
-        enable(set, on, true);
+        struct error *error = reopen_cpu(set, on);
         if (error)
             log_error_as_warning(
                 error_context(error, "CPU %d came online, but is not recorded", on->cpu));
         else if (wide)
             log_warning("CPU %d came online; up to a second of its work was missed", on->cpu);
-        set->missed_tasks |= wide;
     }
 }

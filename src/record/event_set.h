@@ -55,5 +55,8 @@ void event_set_pause_wait_stacks(struct event_set *set, int cpu, bool paused);
 /* Opens the events of CPUs that have come online, and warns of the gap. */
 void event_set_follow_hotplug(struct event_set *set);
 
+/* Opens a wide target's events anew, after its cgroups have changed. */
+void event_set_reopen(struct event_set *set);
+
 /* Sets `lost` to the kernel's counts so far, for each stored event, if the plan counts losses. */
 void event_set_count_losses(const struct event_set *set, u64_vector *lost);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "container/catalog.h"
 #include "host/cpus.h"
@@ -279,6 +280,27 @@ enum container_verdict target_judge_cgroup(struct target *target, const char *pa
     if (!within)
         return CONTAINER_NOT_CHOSEN;
     return target->containers ? container_target_judge(target->containers, path) : CONTAINER_CHOSEN;
+}
+
+bool target_renew_cgroups(struct target *target)
+{
+    bool any = false;
+    vector_for_each(cgroup, &target->cgroups) {
+        uint64_t id = cgroupfs_id_of_path(target->cgroupfs, cgroup->path);
+        if (!id || id == cgroup->id)
+            continue;
+        int folder = cgroupfs_open_folder(target->cgroupfs, cgroup->path);
+        if (folder < 0)
+            continue;
+        cleanup_descriptor(&cgroup->folder);
+        cgroup->folder = folder;
+        cgroup->id = id;
+        log_warning("the cgroup %s was removed and made again; up to a second of its work was "
+                    "missed",
+                    cgroup->path);
+        any = true;
+    }
+    return any;
 }
 
 static bool any_alive(const int_vector *ids, bool processes)

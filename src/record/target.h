@@ -77,5 +77,11 @@ void target_places_on_cpu(const struct target *target, int cpu, perf_event_place
 /* Whether what runs in this cgroup belongs to the target. One thread at a time. */
 enum container_verdict target_judge_cgroup(struct target *target, const char *path);
 
+/*
+ * Takes up each cgroup that was removed and made again, as a restart of a service does, and warns
+ * of the gap. True if there was one: events that are open still watch the old cgroup.
+ */
+bool target_renew_cgroups(struct target *target);
+
 /* Whether all the tasks of -p or -t have exited. */
 bool target_has_ended(const struct target *target);

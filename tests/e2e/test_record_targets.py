@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support.process import run, wait_until
+from support.process import run, shell_line, wait_until
 from support.recording import (cgroup_paths, finish, freeze, leaves, perf_reads, recording, records,
                                steps, waiting)
 
@@ -121,6 +121,16 @@ def test_a_cgroup_that_a_stranger_makes_and_removes_at_once(cgperf, stepper, cgr
             assert recorder.wait() == 0
     assert cgperf.counts("perf.data", "cgroup")[f"{cgroup.path}/brief"] > 10
     assert f"{cgroup.path}/unrelated" not in cgroup_paths(cgperf, "perf.data")
+
+
+def test_a_cgroup_that_is_made_again_is_followed(cgperf, programs, cgroup):
+    service = cgroup.child("service")
+    script = f"""rmdir {service.directory}; mkdir {service.directory}
+                 until grep -q 'made again' errors; do sleep 0.05; done
+                 {shell_line(*service.prefix, programs.burner("restarted"), 0.3)}"""
+    cgperf.via("sh", "-c", 'exec "$@" 2> errors', "sh")(
+        "record", "--cgroup", service.path, "-F", 999, "--", "sh", "-ec", script)
+    assert cgperf.counts("perf.data", "cgroup,sym")[service.path, "restarted"] > 100
 
 
 def test_nested_and_repeated_cgroups_are_sampled_once(cgperf, stepper, cgroup):
