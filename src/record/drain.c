@@ -98,6 +98,8 @@ static void keep_up(struct drain *drain)
         event_set_reopen(drain->events);
     if (drain->events->missed_tasks)
         task_watch_distrust(&drain->sieve.tasks);
+    if (drain->events->missed_tasks && drain->sieve.off_cpu)
+        off_cpu_watch_distrust(drain->sieve.off_cpu);
     drain->events->missed_tasks = false;
 
     if (++drain->upkeeps % UPKEEPS_PER_SECOND == 0) {

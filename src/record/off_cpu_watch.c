@@ -157,6 +157,12 @@ bool off_cpu_watch_take(struct off_cpu_watch *watch, const struct record *record
            take_news(watch, &news, &sample);
 }
 
+void off_cpu_watch_distrust(struct off_cpu_watch *watch)
+{
+    for (int cpu = 0; is_cpu(watch, cpu); cpu++)
+        wait_tracker_lose(&watch->tracker, cpu, watch->time);
+}
+
 static bool lacks_probe(const struct watched_thread *thread)
 {
     return !thread->probed && !thread->idle && !thread->span.site &&

@@ -55,6 +55,8 @@ bool off_cpu_watch_take(struct off_cpu_watch *watch, const struct record *record
                         const struct event *event) MUST_CHECK;
 /* All records from before `time` have been taken. */
 void off_cpu_watch_advance(struct off_cpu_watch *watch, uint64_t time);
+/* The events have been opened anew, so some switches went unseen. */
+void off_cpu_watch_distrust(struct off_cpu_watch *watch);
 /* Just before the batch is handed over. */
 void off_cpu_watch_end_round(struct off_cpu_watch *watch);
 

@@ -81,6 +81,10 @@ struct watched_thread *wait_tracker_add(struct wait_tracker *tracker,
     thread->span.waiter.renames = (uint32_t)thread->serial;
     throttle_group_hold(span->group);
     take_place(tracker, span);
+    if (span->state == THREAD_RUNNING) {
+        cpu_of(tracker, span->waiter.cpu)->known = true;
+        cpu_of(tracker, span->waiter.cpu)->tid = span->waiter.tid;
+    }
     struct watched_thread *old = id_map_put(&tracker->threads, (uint32_t)span->waiter.tid, thread);
     if (old)
         free_thread(tracker, old);
@@ -129,9 +133,20 @@ static void arrive(struct wait_tracker *tracker, struct watched_thread *thread, 
     change_state(tracker, thread, THREAD_RUNNING, cpu, time);
 }
 
+/* A thread whose departure was missed must not go on counting as running. */
+static void check_occupant(struct wait_tracker *tracker, int cpu, int32_t leaving)
+{
+    int32_t expected = cpu_of(tracker, cpu)->tid;
+    struct watched_thread *thread =
+        likely(expected == leaving) ? NULL : wait_tracker_find(tracker, expected);
+    if (thread && thread->span.state == THREAD_RUNNING && thread->span.waiter.cpu == cpu)
+        restate(tracker, thread, THREAD_UNKNOWN, cpu);
+}
+
 void wait_tracker_switch(struct wait_tracker *tracker, int cpu, uint64_t time, int32_t leaving,
                          enum departure departure, int32_t arriving)
 {
+    check_occupant(tracker, cpu, leaving);
     struct watched_thread *thread = wait_tracker_find(tracker, leaving);
     if (thread)
         depart(tracker, thread, cpu, time, departure);
