@@ -4,6 +4,7 @@
 
 /* How far back a thread is credited if it is first seen well into its turn on the CPU. */
 #define LONGEST_UNNOTICED_RUN (20 * NS_PER_MS)
+#define ROOT_CGROUP 1
 
 static const struct event_plan *plan_of(const struct off_cpu_roster *roster)
 {
@@ -18,7 +19,10 @@ static const struct target *target_of(const struct off_cpu_roster *roster)
 /* 0 if it is not known. */
 static uint64_t find_cgroup(const struct off_cpu_roster *roster, int32_t tid)
 {
-    return plan_of(roster)->tracks_cgroups ? cgroup_watch_find_task(roster->tasks->cgroups, tid) : 0;
+    if (!plan_of(roster)->tracks_cgroups)
+        return 0;
+    uint64_t cgroup = cgroup_watch_find_task(roster->tasks->cgroups, tid);
+    return cgroup == ROOT_CGROUP && !wait_probe_is_alive(tid) ? 0 : cgroup;
 }
 
 static enum container_verdict judge(const struct off_cpu_roster *roster, uint64_t cgroup)
@@ -81,7 +85,7 @@ static void note_fork(struct off_cpu_roster *roster, const struct task_record *f
         .waiter = {fork->pid, fork->tid, stamp->cpu, 0, parent->span.waiter.cgroup},
         .state = THREAD_RUNNABLE,
         .from = stamp->time,
-        .group = parent->span.group,
+        .group = throttle_watch_find(roster->throttles, fork->tid) ?: parent->span.group,
     };
     bool in_kernel = parent->in_kernel;
     wait_tracker_add(roster->tracker, &span)->in_kernel = in_kernel;

@@ -1,6 +1,7 @@
 #include "record/throttle_watch.h"
 
 #include "base/text.h"
+#include "record/wait_probe.h"
 
 #define USUAL_INTERVAL (100 * NS_PER_MS)
 #define CONTENDED_INTERVAL (20 * NS_PER_MS)
@@ -93,7 +94,7 @@ static struct throttle_group *get_group(struct throttle_watch *watch, const char
 struct throttle_group *throttle_watch_find(struct throttle_watch *watch, int tid)
 {
     AUTO_FREE char *path = watch->usage ? cgroup_usage_place_of_task(watch->usage, tid) : NULL;
-    if (!path)
+    if (!path || (text_equal(path, "/") && !wait_probe_is_alive(tid)))
         return NULL;
     struct throttle_group *group = get_group(watch, "/", NULL);
     for (const char *end = path; *end && end[1];) {

@@ -12,6 +12,7 @@ enum {
     /* Fields of the stat file, counted from the state. */
     FIELD_FLAGS = 6,
     FIELD_CPU = 36,
+    FLAG_EXITING = 0x4,
     FLAG_KERNEL_THREAD = 0x200000,
 
     PAGE_PRESENT_BIT = 63,
@@ -34,7 +35,7 @@ bool wait_probe_state(int tid, struct thread_glimpse *glimpse)
         return false;
     const char *comm_end = strrchr(buffer_text(&contents), ')');
     const char *fields = comm_end ? text_after_prefix(comm_end, ") ") : NULL;
-    if (!fields || strchr("ZX", *fields))
+    if (!fields || field_of(fields, FIELD_FLAGS) & FLAG_EXITING)
         return false;
     *glimpse = (struct thread_glimpse){
         .runnable = *fields == 'R',

@@ -10,8 +10,14 @@ struct thread_glimpse {
     int cpu;
 };
 
-/* False if the thread has gone. */
+/* False if the thread has gone, or is on its way. */
 bool wait_probe_state(int tid, struct thread_glimpse *glimpse) MUST_CHECK;
+
+/* On cgroup v1, /proc puts a thread that has begun to exit in the root. Ask this afterwards. */
+static inline bool wait_probe_is_alive(int tid)
+{
+    return wait_probe_state(tid, &(struct thread_glimpse){0});
+}
 
 /*
  * Appends a sample of the kernel's `event` with the user stack of a sleeping thread, or nothing if
