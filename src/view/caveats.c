@@ -31,6 +31,9 @@ static void list_unknown(struct caveats *caveats, const struct profile *profile,
             continue;
         struct unknown_code code = {profile->dsos.items[function->dso].path, function->why_unknown,
                                     function->cure, 0};
+        if (caveats->event->is_off_cpu && !code.dso)
+            code = (struct unknown_code){.why = "no stack was taken, as the thread was new or "
+                                                "the switches were too many"};
         const char *key[] = {code.dso, code.why, code.cure};
         uint32_t index = interner_add(&seen, key, sizeof(key));
         if (index == caveats->unknown.count)

@@ -180,7 +180,7 @@ static void put_notes(struct text_page *page, const struct state_table *states)
                            PARAGRAPH_LINES);
     if (has_column(states, THREAD_UNKNOWN))
         page_put_paragraph(page, YELLOW,
-                           "The state is unknown where context switches were lost while recording.",
+                           "The state is unknown where the kernel dropped the records of switches.",
                            PARAGRAPH_LINES);
     page_put_paragraph(page, DIM, "Next: -s state,sym -g for the stacks that waited, cgperf flame",
                        PARAGRAPH_LINES);
