@@ -78,6 +78,9 @@ static struct error *read_lines(struct buffer *text, const char *name, line_read
     char *rest = buffer_text(text);
     if (strlen(rest) != text->size)
         return error_cure(error_new("%s is binary, or UTF-16", name), "Save it as UTF-8.");
+    /* Or else a first comment would swallow a file whose lines end in carriage returns. */
+    for (char *at = rest; (at = strchr(at, '\r')); at++)
+        *at = at[1] == '\n' ? ' ' : '\n';
     size_t before = headers->lines.count;
     char *line;
     for (unsigned number = 1; (line = text_next_line(&rest)); number++) {

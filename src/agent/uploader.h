@@ -14,9 +14,9 @@ struct uploader {
     struct position_file position_file;
     struct upload_position position;
 
-    size_t max_size;  /* the protocol's, until the receiver says that this is too large */
-    uint64_t backoff; /* 0 while the receiver answers */
-    uint64_t expired; /* windows that were too old, and have not been logged yet */
+    size_t max_size;    /* the protocol's, until the receiver says that this is too large */
+    uint64_t backoff;   /* 0 while the receiver answers */
+    uint64_t expired;   /* windows that were too old, and have not been logged yet */
     char *last_warning; /* that came with a success */
 
     /* Any thread may read these: see struct push_counters. */

@@ -12,7 +12,7 @@ from support.paths import CGPERF
 from support.process import run, start, wait_until
 
 SHELLS = {
-    "bash": (["--norc", "--noediting"], "set -o emacs; . {}/share/bash-completion/completions/cgperf"),
+    "bash": (["--norc"], ". {}/share/bash-completion/completions/cgperf"),
     "zsh": (["-f"], "bindkey -e; fpath=({}/share/zsh/site-functions $fpath); "
                     "autoload compinit; compinit -uD"),
 }
@@ -56,7 +56,8 @@ def test_every_command_has_a_page_with_its_options(prefix):
     assert run(mandoc, "-Tlint", "-Wwarning", *pages.iterdir()).stdout == ""
     for words, name in zip(commands, names):
         text = re.sub(".\b", "", run(mandoc, "-Tascii", pages / name).stdout)
-        options = re.findall(r"^ {2,6}((?:-\w, )?--\S+)", run(cgperf, *words, "--help").stdout, re.M)
+        usage = run(cgperf, *words, "--help").stdout
+        options = re.findall(r"^ {2,6}((?:-\w, )?--\S+)", usage, re.M)
         assert [option for option in options if option not in text] == []
 
 
@@ -85,6 +86,7 @@ def test_tab_completes(prefix, shell, tmp_path):
     with open(keyboard), open(terminal), start(needs.program(shell), *flags, "-i", env=env,
                                                stdin=terminal, stdout=terminal, stderr=terminal):
         type_line(f"{setup.format(prefix)}; echo >>lines\n")
-        completed = {typed: type_line(f"cgperf {typed}\t\x01echo >>lines \n") for typed in COMPLETIONS}
+        completed = {typed: type_line(f"cgperf {typed}\t\x01echo >>lines \n")
+                     for typed in COMPLETIONS}
     assert {typed: line.removeprefix("cgperf ").rstrip("/=") for typed, line in completed.items()} \
         == COMPLETIONS

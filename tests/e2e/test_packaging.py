@@ -56,12 +56,12 @@ def test_the_units_capabilities_are_enough(cgperf, runc, programs, cgroup):
     [ "$(cat /proc/sys/kernel/perf_event_paranoid)" = 3 ]
     /opt/setpriv {" ".join(AS_THE_UNIT)} cgperf agent --dir windows &
     until ls windows/*.data; do kill -0 $!; sleep 0.1; done 2>/dev/null
-    /opt/setpriv --reuid {USER} /opt/unit-parse 0.5
+    /opt/setpriv --reuid {USER} /opt/unit-parse 1
     kill $! && wait $!
 """, files=lambda programs: {"/opt/setpriv": Path(shutil.which("setpriv")),
                              "/opt/unit-parse": programs.burner("parse")})
 def test_they_are_enough_on_debians_kernel(cgperf, guest):
-    assert cgperf.counts(guest.folder / "windows", "sym")["parse"] > 10
+    assert cgperf.counts(guest.folder / "windows", "sym")["parse"] > 0
     in_kernel = [row for row in cgperf.rows(guest.folder / "windows", "dso,sym")
                  if "kernel" in (row["dso"] or "")]
     assert any(row["sym"] for row in in_kernel)

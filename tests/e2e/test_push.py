@@ -156,7 +156,8 @@ def test_each_container_is_a_series_with_labels(agent, receiver):
 @pytest.mark.parametrize("kind", KINDS)
 def test_odd_names_stay_text(agent, receiver, kind):
     composer = Composer().comm(7, "grüße".encode()[:3])
-    add_container(composer, 1, b"a b{x=y},z&from=1#\r\nX-Extra: 1", b"r:5000/i@sha256:\xff", b"\x01" * 1000)
+    add_container(composer, 1, b"a b{x=y},z&from=1#\r\nX-Extra: 1",
+                  image=b"r:5000/i@sha256:\xff", pod=b"\x01" * 1000)
     save_window(composer.sample(7))
     store = receiver()
     upload(agent, kind, store.url)
@@ -181,7 +182,8 @@ def test_large_profiles_are_split(agent, receiver, count, name_size):
 
 
 def test_a_deep_stack_keeps_its_leaf(agent, receiver):
-    composer = Composer().mmap(7, 0x1000, 0x1000, "/gone/leaf").mmap(7, 0x2000, 0x1000, "/gone/rest")
+    composer = Composer().mmap(7, 0x1000, 0x1000, "/gone/leaf")
+    composer.mmap(7, 0x2000, 0x1000, "/gone/rest")
     save_window(composer.sample(7, ip=0x1008, chain=[IN_USER, 0x1008, *[0x2008] * 1500]))
     store = receiver()
     upload(agent, "pyroscope", store.url)
@@ -205,7 +207,8 @@ def test_retry_after_is_honoured(agent, receiver, kind, status):
     first, second = store.requests
     assert second.time - first.time >= 0.99 and second.body == first.body
     assert log.count(f"HTTP {status}") == 1 and "answers again" in log
-    assert (counters["uploads_total"], counters["upload_retries_total"], counters["uploads_refused_total"]) == (1, 1, 0)
+    assert counters["uploads_total"] == counters["upload_retries_total"] == 1
+    assert counters["uploads_refused_total"] == 0
 
 
 @pytest.mark.parametrize("kind, answer, told", [
@@ -220,7 +223,8 @@ def test_refusals_are_reported_and_not_repeated(agent, receiver, kind, answer, t
     log, counters = upload(agent, kind, store.url, last=2)
     (line,) = (line for line in log.splitlines() if "for good" in line)
     assert told in line and refused.name in line
-    assert len(store.requests) == 2 and counters["uploads_refused_total"] == counters["uploads_total"] == 1
+    assert len(store.requests) == 2
+    assert counters["uploads_refused_total"] == counters["uploads_total"] == 1
 
 
 def test_a_restart_goes_on_within_a_window(agent, receiver):
@@ -285,7 +289,7 @@ def test_secrets_reach_only_their_receiver(agent, receiver, cgperf):
     with_password = otlp.url.replace("//", "//alice:pa%2Fssw0rd@") + "?key=qu3ry"
     running = agent("--push", f"pyroscope={pyroscope.url}", "--push", f"otlp={with_password}",
                     "--push-token-file", "pyroscope=token",
-                    env={"CGPERF_PUSH_HEADERS": "# tenant\nX-Scope-OrgID: t3nant"})
+                    env={"CGPERF_PUSH_HEADERS": "# tenant\rX-Scope-OrgID: t3nant"})
     for kind in KINDS:
         running.wait_until_past(kind, 2)
     running.stop()
@@ -312,7 +316,8 @@ def test_a_replaced_token_is_used(agent, receiver):
     Path("token").write_text("first")
     store = receiver(replace_token)
     upload(agent, "otlp", store.url, "--push-token-file=token", last=2)
-    assert [each.headers["Authorization"] for each in store.requests] == ["Bearer first", "Bearer second"]
+    sent = [request.headers["Authorization"] for request in store.requests]
+    assert sent == ["Bearer first", "Bearer second"]
 
 
 @pytest.mark.parametrize("options, contents, told", [

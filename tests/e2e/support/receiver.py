@@ -50,7 +50,8 @@ class Request:
         return self._pyroscope_samples()
 
     def _series(self):
-        service, pairs = re.fullmatch(r"([A-Za-z0-9_./-]+)\{([^{}]*)\}", self.query["name"]).groups()
+        syntax = r"([A-Za-z0-9_./-]+)\{([^{}]*)\}"
+        service, pairs = re.fullmatch(syntax, self.query["name"]).groups()
         labels = dict(pair.split("=", 1) for pair in pairs.split(",") if pair)
         assert len(labels) < 25
         for key, value in labels.items():
@@ -73,13 +74,15 @@ class Request:
         samples = list(exports.pprof_samples(profile))
         assert all(not labels and len(values) == len(types) and len(frames) <= 1000
                    for labels, values, frames in samples)
-        return [(series, values[cpu], [name for name, _ in frames]) for _, values, frames in samples]
+        return [(series, values[cpu], [name for name, _ in frames])
+                for _, values, frames in samples]
 
     def _otlp_samples(self):
         assert self.headers["Content-Type"] == "application/x-protobuf"
         assert len(self.body) <= 64 << 20
         samples = exports.otlp_samples(exports.decode("otlp", self.body))
-        return [(labels, weight, [name for name, _ in frames]) for labels, (weight,), frames in samples]
+        return [(labels, weight, [name for name, _ in frames])
+                for labels, (weight,), frames in samples]
 
 
 class _Handler(BaseHTTPRequestHandler):
