@@ -149,8 +149,12 @@ uint32_t profile_builder_copy_location(struct profile_builder *builder, const st
     struct profile_location location = from->locations.items[index];
     struct profile_function function = from->functions.items[location.function];
     struct profile_dso dso = from->dsos.items[function.dso];
-    const char **texts[] = {&dso.path,       &dso.build_id,         &function.name,
-                            &function.label, &function.why_unknown, &function.cure,
+    const char **texts[] = {&dso.path,
+                            &dso.build_id,
+                            &function.name,
+                            &function.label,
+                            &function.why_unknown,
+                            &function.cure,
                             &location.source_file};
     for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
         *texts[i] = keep_text(builder, *texts[i]);

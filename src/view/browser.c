@@ -20,9 +20,9 @@ enum usual_division {
 };
 
 static const struct division namespace_divisions[] = {
-    {"net namespaces", {{SORT_NETNS}, 1}},   {"pid namespaces", {{SORT_PIDNS}, 1}},
-    {"mount namespaces", {{SORT_MNTNS}, 1}}, {"UTS namespaces", {{SORT_UTSNS}, 1}},
-    {"IPC namespaces", {{SORT_IPCNS}, 1}},   {"user namespaces", {{SORT_USERNS}, 1}},
+    {"net namespaces", {{SORT_NETNS}, 1}},        {"pid namespaces", {{SORT_PIDNS}, 1}},
+    {"mount namespaces", {{SORT_MNTNS}, 1}},      {"UTS namespaces", {{SORT_UTSNS}, 1}},
+    {"IPC namespaces", {{SORT_IPCNS}, 1}},        {"user namespaces", {{SORT_USERNS}, 1}},
     {"cgroup namespaces", {{SORT_CGROUP_ID}, 1}},
 };
 
@@ -63,9 +63,9 @@ static void refresh_listing(struct browser *browser)
     const struct profile *profile = browser->snapshot.profile;
     listing_free(listing);
     if (profile && browser->event < profile->events.count)
-        makers[place->kind](listing, &(struct viewpoint){&browser->snapshot, browser->event,
-                                                         &browser->divisions[browser->division],
-                                                         place});
+        makers[place->kind](listing,
+                            &(struct viewpoint){&browser->snapshot, browser->event,
+                                                &browser->divisions[browser->division], place});
     if (place->search.size)
         listing_search(listing, buffer_text(&place->search));
     for (size_t i = 0; place->chosen && i < listing->rows.count; i++)

@@ -185,7 +185,8 @@ static struct neighbour *find_neighbours(const struct function_lister *lister,
             if (next >= stack.depth ||
                 !group_row_covers(&lister->grouping, row, stack.locations[level]))
                 continue;
-            struct neighbour *found = &by_class[lister->grouping.code_classes[stack.locations[next]]];
+            struct neighbour *found =
+                &by_class[lister->grouping.code_classes[stack.locations[next]]];
             if (found->last_entry != index + 1)
                 weight_add(&found->weight, weight_of_entry(entry));
             found->location = stack.locations[next];

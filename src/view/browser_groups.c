@@ -9,8 +9,10 @@
 
 enum {
     SERIOUS_THROTTLING = 10, /* percent of periods */
-    ROOM_FOR_HOTTEST = 60,
-    ROOM_FOR_DETAIL = 72,
+    ROOM_FOR_THROTTLING = 30,
+    ROOM_FOR_QUOTA = 50,
+    ROOM_FOR_HOTTEST = 70,
+    ROOM_FOR_DETAIL = 80,
 };
 
 struct group {
@@ -107,8 +109,8 @@ static void add_figure_columns(const struct group_lister *lister)
     if (!is_live(lister) || plain)
         add_figure_column(listing, "Samples", ROOM_FOR_DETAIL);
     if (lister->shows_quotas) {
-        add_figure_column(listing, "Throttled", ROOM_FOR_HOTTEST / 2);
-        add_figure_column(listing, "Quota", ROOM_FOR_HOTTEST);
+        add_figure_column(listing, "Throttled", ROOM_FOR_THROTTLING);
+        add_figure_column(listing, "Quota", ROOM_FOR_QUOTA);
     }
 }
 
@@ -133,17 +135,18 @@ static void add_quota(struct listing *listing, const struct group *group)
 {
     const struct quota_use *quota = &group->quota;
     if (!quota->id) {
-        listing_add_cell(listing, DIM, "-");
-        listing_add_cell(listing, DIM, "-");
+        /* Only cgroups with samples of their own have been measured. */
+        listing_add_cell(listing, DIM, group->row ? "-" : NULL);
+        listing_add_cell(listing, DIM, group->row ? "-" : NULL);
         return;
     }
     listing_add_percent(listing, quota->throttled >= SERIOUS_THROTTLING ? RED : YELLOW,
                         quota->throttled);
-    listing_add_cell(listing, PLAIN,
-                     group->several_quotas ? "mixed"
-                                           : listing_printf(listing, "%s%.0f%%",
-                                                            quota->inherited ? "^" : "",
-                                                            100 * quota->cpus));
+    listing_add_cell(
+        listing, PLAIN,
+        group->several_quotas
+            ? "mixed"
+            : listing_printf(listing, "%s%.0f%%", quota->inherited ? "^" : "", 100 * quota->cpus));
 }
 
 static void add_figures(const struct group_lister *lister, const struct group *group)
@@ -276,7 +279,8 @@ static void list_flat(struct group_lister *lister)
     struct sort_keys keys = keys_that_tell(lister);
     for (size_t i = 0; i < keys.count; i++) {
         enum sort_key key = keys.items[i];
-        const char *title = key == SORT_OWNER ? "Container or cgroup" : sort_key_traits(key)->heading;
+        const char *title =
+            key == SORT_OWNER ? "Container or cgroup" : sort_key_traits(key)->heading;
         vector_push(&listing->columns, (struct listing_column){title});
     }
     add_hottest_column(lister);
@@ -307,7 +311,8 @@ static void list_tree(struct group_lister *lister)
     AUTO_FREE struct group *groups = xcalloc(tree.nodes.count, sizeof(*groups));
     AUTO_FREE struct weight *latest = xcalloc(tree.nodes.count, sizeof(*latest));
     vector_for_each(own, &lister->groups) {
-        uint32_t at = cgroup_tree_find(&tree, lister->profile->labels.items[own->row->labels].cgroup);
+        uint32_t at =
+            cgroup_tree_find(&tree, lister->profile->labels.items[own->row->labels].cgroup);
         for (groups[at] = *own; at != NO_PARENT; at = tree.nodes.items[at].parent)
             weight_add(&latest[at], own->latest);
     }
@@ -320,7 +325,8 @@ static void list_tree(struct group_lister *lister)
         const char *title = *path ? path : "[none]";
         const char *name = node->depth ? path_basename(path) : title;
         bool adds_name = node->container && !text_equal(node->container, name);
-        listing_add_row(listing, (struct listing_row){path, title, {.title = title, .group = path}});
+        listing_add_row(listing,
+                        (struct listing_row){path, title, {.title = title, .group = path}});
         add_figures(lister, group);
         listing_add_cell(listing, node->container ? CYAN : PLAIN,
                          listing_printf(listing, "%*s%s%s%s", 2 * (int)node->depth, "", name,

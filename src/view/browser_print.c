@@ -43,7 +43,8 @@ static void put_caveats(struct text_page *page, const struct viewpoint *viewpoin
 void browser_print(const struct snapshot *snapshot, const struct sort_keys *keys,
                    struct output *output)
 {
-    CLEANUP(page_free) struct text_page page = {
+    CLEANUP(page_free)
+    struct text_page page = {
         .colour = output->colour,
         .width = output->columns ?: UNATTENDED_WIDTH,
     };

@@ -106,10 +106,12 @@ static void put_listing(struct text_page *page, struct browser *browser)
     struct place *place = &vector_last(&browser->places);
     size_t height = browser_body_height(browser);
     scroll_to_cursor(place, listing->rows.count, height);
-    struct listing_layout layout = listing_lay_out(listing, place->first_shown, height, page->width);
+    struct listing_layout layout =
+        listing_lay_out(listing, place->first_shown, height, page->width);
     if (!is_cramped(browser))
         listing_put_titles(listing, &layout, page);
-    for (size_t i = place->first_shown; i < MIN(place->first_shown + height, listing->rows.count); i++)
+    for (size_t i = place->first_shown; i < MIN(place->first_shown + height, listing->rows.count);
+         i++)
         listing_put_row(listing, &layout, i, i == place->cursor, page);
     if (!listing->rows.count) {
         page_printf(page, DIM, "  %s", explain_emptiness(browser));

@@ -63,9 +63,8 @@ static struct error *open_screen(struct terminal *terminal)
     if (!isatty(STDOUT_FILENO))
         return error_new("standard output is not a terminal");
     /* A recording may be coming in on standard input. */
-    terminal->keyboard =
-        isatty(STDIN_FILENO) ? fdopen(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "r")
-                             : fopen("/dev/tty", "re");
+    terminal->keyboard = isatty(STDIN_FILENO) ? fdopen(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "r")
+                                              : fopen("/dev/tty", "re");
     if (!terminal->keyboard)
         return error_errno(errno, "cannot read the keyboard");
     rescue_prepare(fileno(terminal->keyboard));

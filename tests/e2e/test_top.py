@@ -17,6 +17,27 @@ pytestmark = pytest.mark.root
 
 FOR_LONG = 600
 QUICKLY = ("-d", "0.2", "-F", "499")
+MAPS_THEN_WORKS = """
+#define _GNU_SOURCE
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+__attribute__((noinline)) void afterwards(clock_t end) {
+    while (clock() < end)
+        for (volatile int i = 0; i < 1000000; i++);
+}
+
+int main(int argc, char **argv) {
+    int file = memfd_create(argv[1], 0);
+    for (int i = 0; i < 15000; i++) {
+        munmap(mmap(0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, file, 0), 4096);
+        if (i % 200 == 0)
+            usleep(2000);
+    }
+    afterwards(clock() + CLOCKS_PER_SEC * 6 / 10);
+}
+"""
 
 
 @pytest.fixture
@@ -122,6 +143,18 @@ def test_each_sample_is_in_one_table_until_the_process_ends(cgperf, programs, sp
     assert len(counts) > 1 and 400 < sum(map(int, counts)) < 700
 
 
+def test_names_outlast_a_renewal_of_the_engine(cgperf, programs, cgroup):
+    """Megabytes of mappings make top start afresh, and it has to carry the old ones over."""
+    program = programs.from_text(MAPS_THEN_WORKS)
+    with cgperf.start("top", "-G", cgroup.path, "-F", 499, "-d", 0.1, "-s", "sym") as watcher:
+        watcher.stdout.readline()
+        cgroup.run(program, "n" * 250)
+        watcher.terminate()
+        text = watcher.stdout.read()
+    samples = [int(line.split()[2]) for line in text.splitlines() if line.endswith("] afterwards")]
+    assert 200 < sum(samples) < 400
+
+
 def test_a_reader_may_leave(shop):
     line = shell_line(CGPERF, "top", "-G", shop.path, *QUICKLY)
     assert run("bash", "-o", "pipefail", "-c", f"{line} | head -1").stderr == ""
@@ -166,7 +199,7 @@ def test_containers_come_and_go_but_not_in_a_pause(top, screen, runc, shop, prog
     screen.wait_for(" web ")
     screen.press("p")
     paused = screen.wait_for("PAUSED")
-    runc.container("/app/job", 0.3, name="visitor", parent=shop,
+    runc.container("/app/job", 0.15, name="visitor", parent=shop,
                    files={"/app/job": programs.burner("visit")}).run()
     assert screen.text() == paused
     screen.press("p")
