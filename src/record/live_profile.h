@@ -22,7 +22,7 @@ struct live_profile_options {
 
 /* On return, the target is being sampled. */
 struct error *live_profile_start(const struct live_profile_options *options,
-                                 struct live_profile **live) MUST_CHECK;
+                                 struct live_profile **started) MUST_CHECK;
 
 /* On CLOCK_MONOTONIC: the samples up to this time have arrived. */
 uint64_t live_profile_time(struct live_profile *live);

@@ -20,7 +20,7 @@ struct profile_detail browser_detail(const struct sort_keys *keys);
  * Call it while the process has one thread. Until it is closed, what is written to stderr shows on
  * its screen; then it is printed.
  */
-struct error *browser_open(const struct browser_options *options, struct browser **browser)
+struct error *browser_open(const struct browser_options *options, struct browser **opened)
     MUST_CHECK;
 void browser_close(struct browser *browser);
 DEFINE_AUTO(browser, browser_close)

@@ -42,5 +42,5 @@ size_t browser_body_height(const struct browser *browser);
 /* It scrolls as far as is needed to show the cursor. */
 void browser_draw(struct browser *browser);
 
-/* One line on the event, the CPU used and all that is lost or unnamed. */
-void browser_put_totals(struct text_page *page, const struct snapshot *snapshot, uint32_t event);
+/* One line on the event at `index`, the CPU used and all that is lost or unnamed. */
+void browser_put_totals(struct text_page *page, const struct snapshot *snapshot, uint32_t index);

@@ -34,7 +34,7 @@ struct terminal_size {
 struct terminal;
 
 /* Call it while the process has one thread, since it blocks signals and sets the locale. */
-struct error *terminal_open(struct terminal **terminal) MUST_CHECK;
+struct error *terminal_open(struct terminal **opened) MUST_CHECK;
 /* Prints the messages that were kept aside. */
 void terminal_close(struct terminal *terminal);
 
