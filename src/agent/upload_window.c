@@ -50,7 +50,7 @@ struct error *upload_window_read(struct upload_window *window, const char *direc
         .paths = &(text_vector){(const char *[]){path}, 1},
         .threads = 1,
         .demangle = true,
-        .symbols = &(struct symbol_options){0},
+        .symbols = &(struct symbol_options){.stored_only = true},
         .selection = &everything,
     };
     struct profile_detail detail = export_detail(true);

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import pytest
 
+from support.agent import metrics
 from support.composer import IN_USER, Composer
+from support.made_up import functions, write_recording
 from support.perf_data import FINISHED_INIT
 from support.process import wait_until
 from support.receiver import HANG, NO_PROXY, Answer, Receiver, make_certificate
@@ -78,9 +80,7 @@ class Agent:
         """Gives the last values of its counters."""
         self.process.terminate()
         assert self.process.wait(30) == 0, self.log
-        lines = (WINDOWS / "cgperf.prom").read_text().splitlines()
-        pairs = (line.split() for line in lines if not line.startswith("#"))
-        return {name[name.find("upload"):]: float(value) for name, value in pairs}
+        return metrics(WINDOWS)
 
 
 @pytest.fixture
@@ -179,6 +179,17 @@ def test_large_profiles_are_split(agent, receiver, count, name_size):
     upload(agent, "pyroscope", store.url)
     assert len(store.requests) > 1
     assert store.weights("container") == {"web": count}
+
+
+def test_no_file_but_the_window_is_read(agent, receiver, cgperf, programs):
+    program = programs.burner("parse")
+    window = save_window(Composer())
+    write_recording(window, program, [functions(program)["parse"].start])
+    assert cgperf.counts(window, "sym") == {"parse": 1}
+    store = receiver()
+    upload(agent, "otlp", store.url)
+    ((_, _, frames),) = store.requests[0].samples
+    assert frames == ["[parse]"]
 
 
 def test_a_deep_stack_keeps_its_leaf(agent, receiver):
