@@ -22,6 +22,7 @@ enum {
     UPKEEPS_PER_SECOND = 2,
     UPKEEPS_PER_CGROUP_SWEEP = 20,
     FULL_BATCH = 512 << 10,
+    BACKLOG_DROPS_WAIT_STACKS = 6 << 20,
     BACKLOG_DROPS_STACKS = 16 << 20,
     BACKLOG_DROPS_SAMPLES = 32 << 20,
     URGENT_NICENESS = -10,
@@ -118,10 +119,13 @@ static void pull(struct drain *drain)
     drain->sieve.intake.pressure = backlog > BACKLOG_DROPS_SAMPLES  ? PRESSURE_DROP_SAMPLES
                                    : backlog > BACKLOG_DROPS_STACKS ? PRESSURE_DROP_STACKS
                                                                     : PRESSURE_NONE;
+    struct off_cpu_watch *off_cpu = drain->sieve.off_cpu;
+    if (off_cpu)
+        off_cpu->writer_is_behind = backlog > BACKLOG_DROPS_WAIT_STACKS;
     uint64_t start = clock_now(CLOCK_MONOTONIC);
     sieve_pull(&drain->sieve);
-    if (drain->sieve.off_cpu && !drain->sieve.held.count)
-        off_cpu_watch_advance(drain->sieve.off_cpu, start);
+    if (off_cpu && !drain->sieve.held.count)
+        off_cpu_watch_advance(off_cpu, start);
 }
 
 static void rest(uint64_t duration)

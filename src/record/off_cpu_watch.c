@@ -95,8 +95,9 @@ static void take_stack(struct off_cpu_watch *watch, const struct record *record,
                        const struct sample *sample)
 {
     spend_on_stacks(watch, sample->stamp.cpu, 1);
+    watch->ran_out_of_stacks |= watch->writer_is_behind;
     struct watched_thread *thread = off_cpu_roster_find_waiter(&watch->roster, sample);
-    if (!thread)
+    if (!thread || watch->writer_is_behind)
         return;
     task_watch_saw(watch->roster.tasks, &sample->stamp);
     attach_stack(watch, thread, record);
@@ -184,6 +185,7 @@ static bool probe(struct off_cpu_watch *watch, struct watched_thread *thread)
                           watch->time, event->ids.items[0], event->ids.items[0]};
     vector_push(&watch->probes,
                 (struct probed_stack){waiter->tid, thread->serial, watch->probe_samples.size});
+    thread->probe_is_pending = true;
     wait_probe_stack(event, &stamp, waiter->cgroup, &watch->probe_samples);
     return true;
 }
@@ -215,6 +217,8 @@ static void accept_probes(struct off_cpu_watch *watch)
 {
     vector_for_each(probed, &watch->probes) {
         struct watched_thread *thread = wait_tracker_find(&watch->tracker, probed->tid);
+        if (thread)
+            thread->probe_is_pending = false;
         if (!thread || thread->serial != probed->serial)
             continue;
         wait_tracker_saw_blocked(&watch->tracker, thread, watch->time);
@@ -254,8 +258,9 @@ static void book_open_spans(struct off_cpu_watch *watch, bool waits_too)
     uint64_t open_since = watch->time;
     id_map_for_each(slot, &watch->tracker.threads) {
         struct watched_thread *thread = slot->item;
-        bool can_be_cut = !wait_tracker_is_in_doubt(&watch->tracker, thread) &&
-                          !(thread->span.state == THREAD_BLOCKED && lacks_probe(thread));
+        bool awaits_stack = thread->span.state == THREAD_BLOCKED && !thread->span.site &&
+                            (!thread->probed || thread->probe_is_pending);
+        bool can_be_cut = !awaits_stack && !wait_tracker_is_in_doubt(&watch->tracker, thread);
         if (thread->span.state == THREAD_RUNNING || (waits_too && can_be_cut))
             wait_tracker_book(&watch->tracker, thread, watch->time);
         /* What /proc said may yet be overruled. */
@@ -301,6 +306,6 @@ void off_cpu_watch_warn(const struct off_cpu_watch *watch)
     double share = percent_of(totals->without_stack, totals->waited);
     if (watch->ran_out_of_stacks && share >= NOTABLE_PERCENT)
         log_warning("%.0f%% of the waiting time has its state but no stack, because threads "
-                    "switched faster than stacks are taken (%d a second on a CPU)",
+                    "switched faster than stacks are taken (at most %d a second on a CPU)",
                     share, WAIT_STACK_RATE);
 }

@@ -38,6 +38,7 @@ struct off_cpu_watch {
     uint64_t cut_at;
     uint64_t lost_news;
     bool ran_out_of_stacks;
+    bool writer_is_behind; /* for the caller to set; the stacks of waits then give way */
 
     bool wants_probes;
     uint64_t probed_at;

@@ -22,6 +22,7 @@ struct watched_thread {
     bool in_kernel;          /* it is a kernel thread */
     bool idle;               /* a kernel thread without work, whose time is not counted */
     bool probed;             /* /proc has been asked for this wait's stack */
+    bool probe_is_pending;
 };
 
 struct watched_cpu {
