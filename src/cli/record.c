@@ -144,7 +144,8 @@ const struct command record_command = {
         (const struct example[]){
             {"cgperf record -a --duration 10s", "every container on the machine, for ten seconds"},
             {"cgperf record --container web", "one container, until Ctrl-C"},
-            {"cgperf record --container web --off-cpu", "also why it is slow when it is not running"},
+            {"cgperf record --container web --off-cpu",
+             "also why it is slow when it is not running"},
             {"cgperf record -- make -j8", "a command and its children"},
             {"cgperf record -e page-faults -c 100 -p 1234", "every 100th page fault of a process"},
             {"cgperf record --cgroup /batch -o - -- sleep 5 | cgperf report -i -",

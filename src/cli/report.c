@@ -260,9 +260,9 @@ static struct error *report_states(const struct report_settings *settings,
     AUTO(profile) *profile = NULL;
     TRY(read_profile(request, &detail, &profile));
     if (!profile_has_states(profile))
-        return error_cure(error_new("%s not say where threads waited",
-                                    profile->inputs.count > 1 ? "the recordings do"
-                                                              : "the recording does"),
+        return error_cure(error_new("%s not say where threads waited", profile->inputs.count > 1
+                                                                           ? "the recordings do"
+                                                                           : "the recording does"),
                           "Record with cgperf record --off-cpu.");
     return print_states(profile, settings->style.keys, settings->format.format);
 }

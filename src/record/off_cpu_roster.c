@@ -159,7 +159,8 @@ void off_cpu_roster_note_move(struct off_cpu_roster *roster, int32_t tid, uint64
     vector_for_each(each, &tids) {
         struct watched_thread *thread = wait_tracker_find(roster->tracker, *each);
         if (thread)
-            relocate(roster, thread, find_cgroup(roster, *each) ?: thread->span.waiter.cgroup, time);
+            relocate(roster, thread, find_cgroup(roster, *each) ?: thread->span.waiter.cgroup,
+                     time);
         else if (may_join)
             off_cpu_roster_add_existing(roster, 0, *each, time);
     }

@@ -47,8 +47,8 @@ struct off_cpu_watch {
 };
 
 /* The arguments outlive it. */
-struct off_cpu_watch *off_cpu_watch_new(struct event_set *events, struct task_watch *tasks)
-    NEVER_NULL;
+struct off_cpu_watch *off_cpu_watch_new(struct event_set *events,
+                                        struct task_watch *tasks) NEVER_NULL;
 void off_cpu_watch_free(struct off_cpu_watch *watch);
 
 /* A record of the off-CPU event or of a scheduler's tracepoint. False if it has to wait. */

@@ -72,7 +72,8 @@ static void pass_cgroup(struct sieve *sieve, const struct record *record, const 
                              task_watch_is_described(&sieve->tasks, stamp->tid));
 }
 
-static void pass_tracked(struct sieve *sieve, const struct record *record, const struct stamp *stamp)
+static void pass_tracked(struct sieve *sieve, const struct record *record,
+                         const struct stamp *stamp)
 {
     task_watch_tracked(&sieve->tasks, record, stamp);
     if (sieve->off_cpu)
@@ -170,7 +171,8 @@ void sieve_init(struct sieve *sieve, struct event_set *events, struct target *ta
         .cgroups = {.feed = &sieve->feed,
                     .target = target,
                     .feeds_all = whole_machine || target->kind == TARGET_CGROUPS ||
-                                 plan->options->demand_cgroups || plan->options->lists_idle_cgroups},
+                                 plan->options->demand_cgroups ||
+                                 plan->options->lists_idle_cgroups},
         .tasks = {.describer = {&sieve->feed, &sieve->tasks.memory, plan, exec_is_pending,
                                 &sieve->intake},
                   .cgroups = &sieve->cgroups},

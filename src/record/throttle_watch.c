@@ -137,7 +137,8 @@ static void end_stall(struct throttle_group *group, int cpu, uint64_t time)
 
 void throttle_group_join_queue(struct throttle_group *group, int cpu, uint64_t time)
 {
-    for_each_level(level, group) {
+    for_each_level(level, group)
+    {
         struct lane *lane = use_lane(level, cpu, time);
         level->queued++;
         if (!lane->queued++)
@@ -147,7 +148,8 @@ void throttle_group_join_queue(struct throttle_group *group, int cpu, uint64_t t
 
 void throttle_group_leave_queue(struct throttle_group *group, int cpu, uint64_t time)
 {
-    for_each_level(level, group) {
+    for_each_level(level, group)
+    {
         level->queued--;
         if (!--use_lane(level, cpu, time)->queued)
             end_stall(level, cpu, time);
@@ -156,7 +158,8 @@ void throttle_group_leave_queue(struct throttle_group *group, int cpu, uint64_t 
 
 void throttle_group_ran(struct throttle_group *group, int cpu, uint64_t from, uint64_t to)
 {
-    for_each_level(level, group) {
+    for_each_level(level, group)
+    {
         struct lane *lane = use_lane(level, cpu, to);
         uint64_t pause = from - MIN(lane->last_ran, from);
         uint64_t credit = lane->running_credit - MIN(pause, lane->running_credit) + (to - from);
@@ -317,12 +320,14 @@ enum throttle_answer throttle_group_ask(const struct throttle_group *group, stru
 {
     if (!group)
         return THROTTLE_UNKNOWABLE;
-    for_each_level(level, group) {
+    for_each_level(level, group)
+    {
         enum throttle_answer answer = ask_level(level, wait);
         if (answer != THROTTLE_KNOWN)
             return answer;
     }
-    for_each_level(level, group) {
+    for_each_level(level, group)
+    {
         vector_for_each(window, &level->lanes.items[wait.cpu].throttled) {
             struct stall part = {wait.cpu, MAX(window->from, wait.from), MIN(window->to, wait.to)};
             if (part.from < part.to)

@@ -81,8 +81,8 @@ static void put_headings(struct text_page *page, const struct summary *summary)
 {
     const char *noun = owner_noun(summary, false);
     page_printf(page, DIM, "%6s %*s  %c%s, and its hottest functions", "Share", 16,
-                profile_event_measures_cpu(summary->event) ? "CPU time  Cores" : "Samples", *noun - 'a' + 'A',
-                noun + 1);
+                profile_event_measures_cpu(summary->event) ? "CPU time  Cores" : "Samples",
+                *noun - 'a' + 'A', noun + 1);
     page_end_line(page);
 }
 
