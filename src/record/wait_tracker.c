@@ -1,5 +1,8 @@
 #include "record/wait_tracker.h"
 
+/* A thread can be sampled for a moment after the record of its leaving. */
+#define LONGEST_SWITCH (200 * NS_PER_US)
+
 static struct watched_cpu *cpu_of(struct wait_tracker *tracker, int cpu)
 {
     vector_extend_to(&tracker->cpus, (size_t)cpu + 1);
@@ -107,11 +110,22 @@ void wait_tracker_move(struct wait_tracker *tracker, struct watched_thread *thre
     take_place(tracker, span);
 }
 
+/* It is on the CPU with no record of its arrival, which came after the last switch seen there. */
+static void find_on_cpu(struct wait_tracker *tracker, struct watched_thread *thread, int cpu,
+                        uint64_t time)
+{
+    if (!thread->presumed) {
+        change_state(tracker, thread, THREAD_UNKNOWN, cpu, cpu_of(tracker, cpu)->since);
+        wait_tracker_book(tracker, thread, time);
+    }
+    restate(tracker, thread, THREAD_RUNNING, cpu);
+}
+
 static void depart(struct wait_tracker *tracker, struct watched_thread *thread, int cpu,
                    uint64_t time, enum departure departure)
 {
     if (thread->span.state != THREAD_RUNNING)
-        restate(tracker, thread, thread->presumed ? THREAD_RUNNING : THREAD_UNKNOWN, cpu);
+        find_on_cpu(tracker, thread, cpu, time);
     uint64_t since = cpu_of(tracker, cpu)->since;
     throttle_group_ran(thread->span.group, cpu, MIN(since, time), time);
     if (departure == DEPARTURE_DIED) {
@@ -186,14 +200,13 @@ void wait_tracker_saw_running(struct wait_tracker *tracker, struct watched_threa
                               uint64_t time)
 {
     struct watched_cpu *on = cpu_of(tracker, cpu);
-    if (on->known && on->tid != thread->span.waiter.tid)
-        return; /* a sample from the middle of a switch */
+    if (on->known && on->tid != thread->span.waiter.tid && time < on->since + LONGEST_SWITCH)
+        return;
+    check_occupant(tracker, cpu, thread->span.waiter.tid);
     on->known = true;
     on->tid = thread->span.waiter.tid;
-    if (thread->presumed)
-        restate(tracker, thread, THREAD_RUNNING, cpu);
-    else if (thread->span.state == THREAD_UNKNOWN)
-        change_state(tracker, thread, THREAD_RUNNING, cpu, time);
+    if (thread->span.state != THREAD_RUNNING)
+        find_on_cpu(tracker, thread, cpu, time);
 }
 
 void wait_tracker_saw_blocked(struct wait_tracker *tracker, struct watched_thread *thread,

@@ -68,7 +68,7 @@ void wait_tracker_switch(struct wait_tracker *tracker, int cpu, uint64_t time, i
 void wait_tracker_wake(struct wait_tracker *tracker, int32_t tid, int cpu, uint64_t time);
 void wait_tracker_migrate(struct wait_tracker *tracker, int32_t tid, int cpu, uint64_t time);
 
-/* Signs of a thread's state other than the scheduler's. They settle only what is in doubt. */
+/* Signs of a thread's state other than the scheduler's. They make up for records missed. */
 void wait_tracker_saw_running(struct wait_tracker *tracker, struct watched_thread *thread, int cpu,
                               uint64_t time);
 void wait_tracker_saw_blocked(struct wait_tracker *tracker, struct watched_thread *thread,
