@@ -132,6 +132,7 @@ void flame_timeline_put_json(struct buffer *out, const struct flame_timeline *ti
                   ",\"recorded\":[",
                   timeline->step, timeline->count, timeline->wall_clock_start);
     const char *separator = "";
+    uint64_t unrecorded = 0;
     for (uint32_t i = 0; i < profile->inputs.count; i++) {
         const struct profile_input *input = &profile->inputs.items[i];
         if (!has_times(input))
@@ -139,6 +140,7 @@ void flame_timeline_put_json(struct buffer *out, const struct flame_timeline *ti
         buffer_printf(out, "%s[%.0f,%.0f]", separator, position_of(timeline, i, input->first_time),
                       position_of(timeline, i, input->last_time));
         separator = ",";
+        unrecorded += input->unrecorded;
     }
-    buffer_put_text(out, "]}");
+    buffer_printf(out, "],\"unrecorded\":%" PRIu64 "}", unrecorded);
 }

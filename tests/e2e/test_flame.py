@@ -1,5 +1,6 @@
 """cgperf flame, and its page in Chromium under real clicks, drags and keys."""
 
+import json
 import os
 import random
 import shutil
@@ -9,6 +10,7 @@ from urllib.parse import quote
 import pytest
 
 from support import composer, needs
+from support.agent import running_agent, wait_for_windows
 from support.composer import Composer
 from support.process import run, shell_line, wait_until
 
@@ -273,6 +275,44 @@ def test_real_containers_have_the_samples_of_the_report(cgperf, runc, programs, 
     browser.click(".name", "db")
     rows = functions(browser)
     assert "parse" not in rows and rows["query"][2] == str(counts["db", "query"])
+
+
+def test_off_cpu_has_the_states_of_the_report(cgperf, programs, cgroup, browser, tmp_path):
+    limited, sleeper = cgroup.child("limited"), cgroup.child("sleeper")
+    limited.limit_cpu(10_000)
+    work = (f"{shell_line(*limited.prefix, programs.burner('parse'), 0.1)} & "
+            f"{shell_line(*sleeper.prefix, 'sleep', 1)}; wait")
+    cgperf("record", "--off-cpu", "--cgroup", cgroup.path, "--", "sh", "-c", work)
+    report = cgperf("report", "-i", "perf.data", "--states", "--format", "json").stdout
+    states = {row["cgroup"]: row for row in json.loads(report)["states"]}
+
+    browser.open(flame(cgperf, tmp_path, "-i", "perf.data", "--no-inline"))
+    assert list(overview(browser))[1] == limited.path
+    shown = {row[0]: row[3].split("% ") for row in browser.cells(".row:not(.heading)")}
+    for name, state in ((limited.path, "throttled"), (sleeper.path, "blocked")):
+        seconds = [each for each in states[name].values() if isinstance(each, (int, float))]
+        assert abs(int(shown[name][0]) - 100 * max(seconds) / sum(seconds)) < 1
+        assert states[name][state] < max(seconds) or shown[name][1] == state
+
+    browser.click("#events button", "Off CPU")
+    browser.click(".name", sleeper.path)
+    browser.press("/", "^blocked$")
+    assert browser.text("#matched") != "0.0% matched"
+    assert browser.hover_box(2, 0.01)[1] == "waiting state"
+    browser.press(Keys.ESCAPE, "t")
+    assert any("nanosleep" in name for name in functions(browser))
+
+
+def test_an_agents_history_shows_quota_and_throttling(cgperf, programs, cgroup, browser, tmp_path):
+    limited = cgroup.child("limited")
+    limited.limit_cpu(5_000)
+    with running_agent(cgperf, "history", cgroup, "-F", 999):
+        limited.run(programs.burner("parse"), 0.15)
+        wait_for_windows("history", 1)
+    browser.open(flame(cgperf, tmp_path, "-i", "history", "--no-inline", "--cgroup", limited.path))
+    assert browser.text(".row:not([hidden]) .name .more").endswith("% throttled")
+    assert len(browser.texts(".timeline :is(.used, .quota, .throttled)")) == 3
+    assert browser.hover_timeline(1, 0.6)["Quota"] == "0.050 CPU"
 
 
 def test_kinds_of_code_differ_in_colour(cgperf, programs, browser, shop, tmp_path):

@@ -26,9 +26,9 @@ const TICK_SPACINGS = [
  * @param {Timeline} timeline
  * @param {StepRange | null} range
  */
-export function recordedSeconds({ recorded, step, count }, range) {
+export function recordedSeconds({ recorded, unrecorded, step, count }, range) {
   const [from, to] = (range ?? [0, count]).map((edge) => edge * step);
-  let sum = 0;
+  let sum = range ? 0 : -unrecorded;
   let reached = -Infinity;
   for (const [first, last] of [...recorded].sort(([left], [right]) => left - right)) {
     const start = first - reached > step ? first : reached;

@@ -33,6 +33,8 @@ interface Timeline {
   wallClockStart: number;
   /** The first and last sample of each recording, from the start of the first step. */
   recorded: [number, number][];
+  /** Somewhere within those, an agent was not running for this long. */
+  unrecorded: number;
 }
 
 interface Usage {
