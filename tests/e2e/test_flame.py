@@ -312,7 +312,7 @@ def test_an_agents_history_shows_quota_and_throttling(cgperf, programs, cgroup, 
     browser.open(flame(cgperf, tmp_path, "-i", "history", "--no-inline", "--cgroup", limited.path))
     assert browser.text(".row:not([hidden]) .name .more").endswith("% throttled")
     assert len(browser.texts(".timeline :is(.used, .quota, .throttled)")) == 3
-    assert browser.hover_timeline(1, 0.6)["Quota"] == "0.050 CPU"
+    assert browser.hover_timeline(1, 0.4)["Quota"] == "0.050 CPU"
 
 
 def test_kinds_of_code_differ_in_colour(cgperf, programs, browser, shop, tmp_path):

@@ -5,7 +5,7 @@ import {
   childNodes, frameOf, groupNodes, isComparison, listEvents, periodsByStep, seriesOf, sumOver,
 } from "./model.js";
 import { shareBar } from "./table.js";
-import { makeAxis, makeLane, recordedSeconds, throttledShare } from "./timeline.js";
+import { evenOutWaits, makeAxis, makeLane, recordedSeconds, throttledShare } from "./timeline.js";
 
 const GROUPS_AT_ONCE = 50;
 
@@ -173,13 +173,16 @@ export class Overview {
     const choose = () => this.#update({ group: group === this.#state?.group ? null : group, zoom: [] });
     const usage = profile.usage.find((each) => each.group === group)?.points ?? [];
     const warning = element("small", "more");
-    const name = button("name", choose, group ?? "All", warning, element("small", "", note ?? ""));
+    const name = button("name", choose, element("span", "", group ?? "All"), warning, element("small", "", note ?? ""));
     name.title = group ?? "";
     const [share, average, states] = ["", "number", ""].map((look) => element("div", look));
     const line = element("div", node ? "row" : "row all", name, share, average);
     const times = this.#offCpu && timesByState(profile, node, this.#offCpu);
     if (times) line.append(states);
-    if (timeline) line.append(makeLane({ timeline, event, group, periods: periods[0], usage }, this.#update));
+    if (timeline) {
+      const drawn = event.isOffCpu ? evenOutWaits(timeline, periods[0]) : periods[0];
+      line.append(makeLane({ timeline, event, group, periods: drawn, usage }, this.#update));
+    }
     line.hidden = node === 0 && this.#rows.length === 2; // it would only repeat the one below
     this.#more.before(line);
 

@@ -1,11 +1,13 @@
 // One row's load over time, and the axis above the rows.
 import { element, hideTooltip, showTooltip } from "./dom.js";
 import { SECOND, formatCpus, formatMoment, formatRange, formatRate, formatShare } from "./format.js";
+import { sumOver } from "./model.js";
 
 const SVG = "http://www.w3.org/2000/svg";
 const MOST_TICKS = 8;
 const SHORTEST_DRAG = 3;
-const THROTTLED_HEIGHT = 0.35;
+/** A long wait is recorded in parts of this length, each at its end. */
+const LONGEST_WAIT_PART = SECOND / 2;
 /** In seconds. */
 const TICK_SPACINGS = [
   0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30,
@@ -69,6 +71,16 @@ export function throttledShare(usage, range) {
   return shares.reduce((sum, share) => sum + share / shares.length, 0);
 }
 
+/**
+ * In finer steps than its parts, one long wait would look like a comb.
+ * @param {Timeline} timeline
+ * @param {Float64Array} periods
+ */
+export function evenOutWaits({ step }, periods) {
+  const reach = Math.max(1, Math.round(LONGEST_WAIT_PART / step));
+  return periods.map((_, at) => sumOver(periods, [at, at + reach]) / Math.min(reach, periods.length));
+}
+
 /** @param {Lane} lane */
 function drawLane({ timeline, event, periods, usage }) {
   const rates = periods.map((period) => period / timeline.step);
@@ -96,9 +108,8 @@ function drawLane({ timeline, event, periods, usage }) {
   /** @type {Shape} */
   const level = (from, to, value) => `M${from} ${1 - value / top}H${to}`;
 
+  draw("throttled", trace(usage, 3, (from, to, share) => `M${from} 0V${share}H${to}V0z`));
   draw("load", `M0 1${Array.from(rates, (rate) => `V${1 - rate / top}h1`).join("")}V1z`);
-  draw("throttled", trace(usage, 3, (from, to, share) =>
-    `M${from} 1V${1 - THROTTLED_HEIGHT * Math.min(1, share)}H${to}V1z`));
   draw("used", trace(comparable, 1, level));
   draw("quota", trace(comparable, 2, level));
   return picture;
