@@ -20,6 +20,7 @@ Browser = pytest.importorskip("support.browser").Browser
 SECOND = 10**9
 CHRISTMAS = 1_798_156_800 * SECOND  # at midnight, UTC
 FUNCTIONS = ("main", "serve", "parse", "render", "query", "lock")
+STATES = ("running", "throttled", "runqueue", "blocked", "runnable", "unknown")
 MARKUP = "</script><img src=x onerror=document.title='ran'><!--"
 
 
@@ -289,10 +290,11 @@ def test_off_cpu_has_the_states_of_the_report(cgperf, programs, cgroup, browser,
     browser.open(flame(cgperf, tmp_path, "-i", "perf.data", "--no-inline"))
     assert list(overview(browser))[1] == limited.path
     shown = {row[0]: row[3].split("% ") for row in browser.cells(".row:not(.heading)")}
-    for name, state in ((limited.path, "throttled"), (sleeper.path, "blocked")):
-        seconds = [each for each in states[name].values() if isinstance(each, (int, float))]
-        assert abs(int(shown[name][0]) - 100 * max(seconds) / sum(seconds)) < 1
-        assert states[name][state] < max(seconds) or shown[name][1] == state
+    assert shown[limited.path][1] in ("throttled", "run queue")  # the latter on a busy machine
+    for name in (limited.path, sleeper.path):
+        percent, state = shown[name]
+        whole = sum(states[name].get(each) or 0 for each in STATES)
+        assert abs(int(percent) - 100 * states[name][state.replace(" ", "")] / whole) < 1
 
     browser.click("#events button", "Off CPU")
     browser.click(".name", sleeper.path)

@@ -8,6 +8,8 @@ import { shareBar } from "./table.js";
 import { evenOutWaits, makeAxis, makeLane, recordedSeconds, throttledShare } from "./timeline.js";
 
 const GROUPS_AT_ONCE = 50;
+const DELAY_STATES = ["throttled", "runqueue", "runnable"];
+const NOTABLE_DELAY = 0.05;
 
 /** @type {Record<string, string>} */
 const STATE_LABELS = {
@@ -65,7 +67,9 @@ function statesBar(times, range) {
     part.style.background = `var(--${name})`;
     return part;
   }));
-  const most = parts.reduce((best, part) => (part.time > best.time ? part : best));
+  // Idle threads are blocked nearly always, so waiting for a CPU is the bigger news.
+  const delays = parts.filter(({ name, time }) => DELAY_STATES.includes(name) && time >= NOTABLE_DELAY * whole);
+  const most = (delays.length ? delays : parts).reduce((best, part) => (part.time > best.time ? part : best));
   const cell = element("div", "states", bar,
     element("small", "", `${Math.round(100 * most.time / whole)}% ${most.label}`));
   const figures = parts.map(({ label, time }) =>
