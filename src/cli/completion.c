@@ -64,6 +64,6 @@ void completion_free(struct completion *completion)
 
 const char *completion_subcommand(const struct command *parent, const struct command *command)
 {
-    const char *rest = command ? text_after_prefix(command->name, parent->name) : NULL;
+    const char *rest = text_after_prefix(command->name, parent->name);
     return rest && *rest == ' ' ? rest + 1 : NULL;
 }
