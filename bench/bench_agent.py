@@ -56,7 +56,8 @@ def run(bench: Bench) -> None:
     with private_runc() as runc, contextlib.ExitStack() as running:
         say(f"starting {count} containers")
         containers = [
-            runc.container("/app/tree", FOR_EVER, files={"/app/tree": tree}) if number % 2 else
+            runc.container("/app/tree", FOR_EVER, files={"/app/tree": tree}, quota_us=50_000)
+            if number % 2 else
             runc.container(python, "/app.py", FOR_EVER, binds={"/usr": "/usr", "/app.py": script})
             for number in range(count)]
         for container in containers:

@@ -144,6 +144,7 @@ static struct error *start(struct agent *agent, char *const *command_line)
                                                  .sink = &agent->sink.sink,
                                                  .command_line = command_line,
                                                  .describes_sampled_tasks_only = true,
+                                                 .without_source = !options->stores_source,
                                                  .stores_usage = true,
                                                  .observer_new = unknown_counter_attach,
                                                  .observer_argument = &agent->unknown},
@@ -176,8 +177,8 @@ static struct error *stop(struct agent *agent)
 struct error *agent_run(const struct agent_options *options, char *const *command_line)
 {
     struct agent agent = {.options = options};
-    agent.metrics_path =
-        options->metrics ? xstrdup(options->metrics) : xasprintf("%s/cgperf.prom", options->directory);
+    agent.metrics_path = options->metrics ? xstrdup(options->metrics)
+                                          : xasprintf("%s/cgperf.prom", options->directory);
     struct error *error = start(&agent, command_line);
     if (!error) {
         record_windows(&agent);

@@ -14,6 +14,7 @@ struct agent_options {
     const char *metrics; /* NULL for cgperf.prom in the directory */
     uint64_t interval;
     struct retention retention;
+    bool stores_source;
 };
 
 /* `command_line` goes into each window, so it must hold no secret. */

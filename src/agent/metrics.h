@@ -11,4 +11,5 @@ struct metric {
 };
 
 /* Replaces the file in one step. Everyone may read it. */
-struct error *metrics_write(const char *path, const struct metric *metrics, size_t count) MUST_CHECK;
+struct error *metrics_write(const char *path, const struct metric *metrics, size_t count)
+    MUST_CHECK;

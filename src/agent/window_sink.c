@@ -1,11 +1,10 @@
 #include "agent/window_sink.h"
 
-#include "base/clock.h"
 #include "format/kernel_records.h"
 #include "record/feed.h"
 
 enum {
-    COMPRESSION_LEVEL = 3,
+    COMPRESSION_LEVEL = 1,
     FEWEST_WINDOWS = 8, /* within --max-size, so that deleting one costs a small part */
 };
 
@@ -109,10 +108,10 @@ static struct error *write_round(struct sink *sink, const void *bytes, size_t si
 static void finish_window(struct window_sink *self)
 {
     const struct features *features = self->features;
-    uint64_t offset = features->wall_clock_time - features->sample_clock_time;
+    uint64_t offset = features_wall_clock_offset(features);
     uint64_t start = MIN(features->first_sample_time ?: UINT64_MAX, features->sample_clock_time);
     struct window_file finished = window_store_finish(self->store, &self->window, start + offset,
-                                                      clock_now(CLOCK_MONOTONIC) + offset);
+                                                      self->sink.time_reached + offset);
     self->windows++;
     if (self->pusher)
         pusher_wake(self->pusher, &finished);

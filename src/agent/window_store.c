@@ -46,7 +46,9 @@ static struct error *take_lock(struct window_store *store)
         openat(store->folder, WINDOW_LOCK_NAME, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (store->lock < 0)
         return error_errno(errno, "cannot write in %s", store->path);
-    if (flock(store->lock, LOCK_EX | LOCK_NB) != 0)
+    /* The directory too, since whoever empties it deletes the file. */
+    if (flock(store->lock, LOCK_EX | LOCK_NB) != 0 ||
+        (flock(store->folder, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK))
         return errno == EWOULDBLOCK
                    ? error_cure(
                          error_new("another agent is already recording into %s", store->path),
@@ -66,9 +68,12 @@ static uint64_t size_of(const struct window_store *store, const struct window_fi
     return found && S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
 }
 
-static uint64_t length_of(const struct window_file *window)
+/* Windows may overlap a little, and that time counts once. */
+static uint64_t time_added_by(const struct window_store *store, const struct window_file *window)
 {
-    return window->end - window->start;
+    uint64_t reached = store->windows.count ? vector_last(&store->windows).file.end : 0;
+    bool overlaps = reached > window->start && reached <= window->end;
+    return window->end - (overlaps ? reached : window->start);
 }
 
 static void remember(struct window_store *store, const struct window_file *window)
@@ -76,9 +81,10 @@ static void remember(struct window_store *store, const struct window_file *windo
     uint64_t size = align_up(size_of(store, window), BLOCK_SIZE);
     if (!size)
         return;
-    vector_push(&store->windows, (struct stored_window){*window, size});
+    uint64_t length = time_added_by(store, window);
+    vector_push(&store->windows, (struct stored_window){*window, size, length});
     store->size += size;
-    store->length += length_of(window);
+    store->length += length;
 }
 
 void window_store_discard(struct window_store *store, const struct window_file *window)
@@ -93,7 +99,7 @@ static void delete_oldest(struct window_store *store)
     const struct stored_window *oldest = store->windows.items;
     window_store_discard(store, &oldest->file);
     store->size -= oldest->size;
-    store->length -= length_of(&oldest->file);
+    store->length -= oldest->length;
     store->deleted++;
     vector_remove(&store->windows, 0);
 }
@@ -102,7 +108,7 @@ static void apply_retention(struct window_store *store, uint64_t open_size)
 {
     while (store->windows.count &&
            (store->size + open_size > store->retention.max_size ||
-            store->length - length_of(&store->windows.items[0].file) >= store->retention.keep))
+            store->length - store->windows.items[0].length >= store->retention.keep))
         delete_oldest(store);
 }
 

@@ -27,6 +27,7 @@ struct window_store {
     VECTOR(struct stored_window {
         struct window_file file;
         uint64_t size;
+        uint64_t length;
     }) windows; /* the finished ones, the oldest first */
     uint64_t length;
     _Atomic uint64_t size;

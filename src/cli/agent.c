@@ -74,6 +74,8 @@ static const struct option_row history_rows[] = {
      "how much recorded time to keep (default: 24h)"},
     {0, "max-size", "SIZE", &option_max_size, FIELD(retention.max_size),
      "the most disk space that the windows may take (default: 1G)"},
+    {0, "inline", NULL, &option_flag, FIELD(stores_source),
+     "also store inlined functions and source lines, which takes much more memory"},
     {0, "metrics", "FILE", &option_text, FIELD(metrics),
      "where to write the agent's counters for Prometheus (default: DIR/cgperf.prom)"},
     {0},

@@ -8,6 +8,7 @@
 #include "base/parse.h"
 #include "cli/command.h"
 #include "cli/read_options.h"
+#include "engine/history.h"
 #include "view/browser.h"
 #include "view/dump.h"
 #include "view/header.h"
@@ -345,6 +346,9 @@ static struct error *print_files(const text_vector *paths, file_view_fn *print,
                                  struct output *output)
 {
     vector_for_each(path, paths) {
+        if (history_exists(*path))
+            return error_cure(error_usage("%s is an agent's directory", *path),
+                              "--header-only, --stats and -D take one of its windows.");
         AUTO(reader) *reader = NULL;
         TRY(reader_open(*path, &reader));
         if (paths->count > 1) {

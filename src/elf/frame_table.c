@@ -9,6 +9,8 @@ enum {
     SECTION_LIMIT = 32 << 20, /* of a section that we index ourselves, and so keep in memory */
     HEADER_VERSION = 1,
     HEAD_SIZE = 1024,
+    USUAL_FDE_SIZE = 48,
+    SMALL_SECTION_SIZE = 128 << 10,
 };
 
 /* As in .eh_frame_hdr. Both are signed distances, from the index's bases. */
@@ -63,8 +65,11 @@ static bool adopt_linker_index(struct frame_index *index, struct elf_file *file)
         count > cursor_left(&in) / sizeof(struct index_entry))
         return false;
 
-    index->own_section = xmalloc(HEAD_SIZE);
-    size_t head_size = elf_file_read(file, section, index->own_section, HEAD_SIZE);
+    /* A small section is read in one go, which costs less than a few dozen of its entries. */
+    uint64_t likely_size = count * USUAL_FDE_SIZE;
+    size_t wanted = HEAD_SIZE + (likely_size <= SMALL_SECTION_SIZE ? likely_size : 0);
+    index->own_section = xmalloc(wanted);
+    size_t head_size = elf_file_read(file, section, index->own_section, wanted);
     index->section = (struct cfi_section){
         .file = file,
         .address = section,

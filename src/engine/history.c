@@ -51,9 +51,15 @@ static struct error *say_what_is_covered(const char *path, const window_files *w
                       time_format(gap_end).text);
 }
 
+static bool may_have_samples_in(const struct window_file *window, struct time_span span)
+{
+    return window->end >= span.since && (!span.until || window->start < span.until);
+}
+
 static int compare_starts(const void *left, const void *right)
 {
-    return COMPARE(((const struct time_span *)left)->since, ((const struct time_span *)right)->since);
+    return COMPARE(((const struct time_span *)left)->since,
+                   ((const struct time_span *)right)->since);
 }
 
 static void find_gaps(struct history *history)
@@ -78,7 +84,7 @@ struct error *history_open(struct history *history, const char *path, struct tim
     if (!all.count)
         return error_new("%s is an agent's directory, but has no windows", path);
     vector_for_each(window, &all) {
-        if (window->end < span.since || (span.until && window->start >= span.until))
+        if (!may_have_samples_in(window, span))
             continue;
         vector_push(&history->windows, *window);
         history->origin = MIN(history->origin, window->start);

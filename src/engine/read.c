@@ -73,7 +73,8 @@ static struct error *read_recording(struct replay_options options, struct reader
     struct reading reading = {
         .reader = reader,
         .replay = replay_new(&options),
-        .progress = progress_start(options.name, options.request->show_progress && !options.history),
+        .progress =
+            progress_start(options.name, options.request->show_progress && !options.history),
     };
     struct error *error = feed_records(&reading);
     *stopped = reading.replay->stopped;
@@ -98,8 +99,14 @@ static struct error *read_history(struct replay_options options, const char *pat
     CLEANUP(history_close) struct history history;
     TRY(history_open(&history, path, options.request->span));
     options.history = &history;
-    CLEANUP(progress_end) struct progress progress =
-        progress_start(path, options.request->show_progress);
+    /* Files would be searched and parsed anew for each window, so only where the user asks. */
+    struct read_request request = *options.request;
+    struct symbol_options symbols = *request.symbols;
+    symbols.stored_only |= !symbols.symfs && !symbols.debug_directories.count;
+    request.symbols = &symbols;
+    options.request = &request;
+    CLEANUP(progress_end)
+    struct progress progress = progress_start(path, options.request->show_progress);
     size_t read = 0;
     uint64_t bytes = 0;
     for (size_t i = 0; i < history.windows.count && !*stopped; i++) {

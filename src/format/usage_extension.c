@@ -11,8 +11,9 @@ static void put_reading(struct buffer *out, const struct usage_reading *reading)
     buffer_put_uleb128(out, reading->flags);
     if (!(reading->flags & USAGE_ACTIVE))
         return;
-    const uint32_t counts[] = {reading->cpu_time, reading->pressure,          reading->quota,
-                               reading->periods,  reading->throttled_periods, reading->throttled_time};
+    const uint32_t counts[] = {
+        reading->cpu_time, reading->pressure,          reading->quota,
+        reading->periods,  reading->throttled_periods, reading->throttled_time};
     for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
         buffer_put_uleb128(out, counts[i]);
 }
@@ -48,9 +49,9 @@ enum extension_outcome usage_extension_decode(struct extension extension, usage_
         struct usage_reading reading = {.end = end, .length = length};
         reading.cgroup = cursor_uleb128(payload);
         reading.flags = take_count(payload);
-        uint32_t *counts[] = {&reading.cpu_time,          &reading.pressure,
-                              &reading.quota,             &reading.periods,
-                              &reading.throttled_periods, &reading.throttled_time};
+        uint32_t *counts[] = {
+            &reading.cpu_time, &reading.pressure,          &reading.quota,
+            &reading.periods,  &reading.throttled_periods, &reading.throttled_time};
         for (size_t i = 0; reading.flags & USAGE_ACTIVE && i < ARRAY_SIZE(counts); i++)
             *counts[i] = take_count(payload);
         if (!payload->failed)

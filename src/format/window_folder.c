@@ -19,7 +19,8 @@ enum {
 
 struct window_file window_file_make(uint64_t number, uint64_t start, uint64_t end, bool open)
 {
-    struct window_file window = {.number = number, .start = start - start % NS_PER_MS, .open = open};
+    struct window_file window = {
+        .number = number, .start = start - start % NS_PER_MS, .open = open};
     uint64_t length = end > window.start ? (end - window.start + NS_PER_MS - 1) / NS_PER_MS : 0;
     window.end = window.start + length * NS_PER_MS;
 

@@ -83,13 +83,29 @@ void cgroup_usage_close(struct cgroup_usage *usage)
     free(usage);
 }
 
-/* Reads as much of its start as there is room for. */
-static bool read_small(int folder, const char *name, struct small_file *file)
+static int open_file(int folder, const char *name)
 {
-    AUTO_CLOSE int descriptor = folder < 0 ? -1 : openat(folder, name, O_RDONLY | O_CLOEXEC);
-    ssize_t size = descriptor < 0 ? -1 : read(descriptor, file->text, sizeof(file->text) - 1);
+    return folder < 0 ? -1 : openat(folder, name, O_RDONLY | O_CLOEXEC);
+}
+
+/* Reads as much of its start as there is room for. */
+static bool read_start(int descriptor, struct small_file *file)
+{
+    ssize_t size = descriptor < 0 ? -1 : pread(descriptor, file->text, sizeof(file->text) - 1, 0);
     file->text[MAX(size, 0)] = '\0';
     return size > 0;
+}
+
+static bool read_small(int folder, const char *name, struct small_file *file)
+{
+    AUTO_CLOSE int descriptor = open_file(folder, name);
+    return read_start(descriptor, file);
+}
+
+static int open_in(const struct hierarchy *hierarchy, const char *path, const char *name)
+{
+    AUTO_CLOSE int folder = open_folder(hierarchy, path);
+    return open_file(folder, name);
 }
 
 /* 0 if `key` is not there. */
@@ -99,31 +115,42 @@ static uint64_t number_after(const char *text, const char *key)
     return found ? strtoull(found + strlen(key), NULL, 10) : 0;
 }
 
-bool cgroup_usage_cpu_time(const struct cgroup_usage *usage, const char *path, uint64_t *time)
+static int open_cpu_time(const struct cgroup_usage *usage, const char *path)
+{
+    int descriptor = open_in(&usage->unified, path, "cpu.stat");
+    return descriptor >= 0 ? descriptor : open_in(&usage->cpuacct, path, "cpuacct.usage");
+}
+
+static bool read_cpu_time(int descriptor, uint64_t *time)
 {
     struct small_file file;
-    AUTO_CLOSE int unified = open_folder(&usage->unified, path);
-    if (read_small(unified, "cpu.stat", &file)) {
-        *time = number_after(file.text, "usage_usec ") * NS_PER_US;
-        return true;
-    }
-    AUTO_CLOSE int cpuacct = open_folder(&usage->cpuacct, path);
-    if (!read_small(cpuacct, "cpuacct.usage", &file))
+    if (!read_start(descriptor, &file))
         return false;
-    *time = number_after(file.text, "");
+    *time = number_after(file.text, "usage_usec ") * NS_PER_US ?: number_after(file.text, "");
     return true;
+}
+
+static bool read_pressure(int descriptor, struct cgroup_pressure *pressure)
+{
+    struct small_file file;
+    if (!read_start(descriptor, &file))
+        return false;
+    pressure->some = number_after(file.text, "total=") * NS_PER_US;
+    pressure->full = number_after(strstr(file.text, "full "), "total=") * NS_PER_US;
+    return true;
+}
+
+bool cgroup_usage_cpu_time(const struct cgroup_usage *usage, const char *path, uint64_t *time)
+{
+    AUTO_CLOSE int descriptor = open_cpu_time(usage, path);
+    return read_cpu_time(descriptor, time);
 }
 
 bool cgroup_usage_pressure(const struct cgroup_usage *usage, const char *path,
                            struct cgroup_pressure *pressure)
 {
-    struct small_file file;
-    AUTO_CLOSE int folder = open_folder(&usage->unified, path);
-    if (!read_small(folder, "cpu.pressure", &file))
-        return false;
-    pressure->some = number_after(file.text, "total=") * NS_PER_US;
-    pressure->full = number_after(strstr(file.text, "full "), "total=") * NS_PER_US;
-    return true;
+    AUTO_CLOSE int descriptor = open_in(&usage->unified, path, "cpu.pressure");
+    return read_pressure(descriptor, pressure);
 }
 
 static int find_any_thread(const struct cgroupfs *cgroupfs, const char *path)
@@ -160,14 +187,11 @@ static bool read_allowance(int folder, bool on_v1, struct cgroup_quota *quota)
     return quota->period;
 }
 
-static bool read_quota(int folder, bool on_v1, struct cgroup_quota *quota)
+static bool read_throttling(int descriptor, bool on_v1, struct cgroup_quota *quota)
 {
     struct small_file file;
-    struct stat status;
-    if (!read_allowance(folder, on_v1, quota) || !read_small(folder, "cpu.stat", &file) ||
-        fstat(folder, &status) != 0)
+    if (!read_start(descriptor, &file))
         return false;
-    quota->id = status.st_ino;
     quota->periods = number_after(file.text, "nr_periods ");
     quota->throttled_periods = number_after(file.text, "nr_throttled ");
     quota->throttled_time = on_v1 ? number_after(file.text, "throttled_time ")
@@ -175,8 +199,20 @@ static bool read_quota(int folder, bool on_v1, struct cgroup_quota *quota)
     return true;
 }
 
-bool cgroup_usage_quotas(const struct cgroup_usage *usage, const char *path,
-                         struct cgroup_quotas *quotas)
+/* Returns a descriptor of the file with its counts, or -1 if this cgroup has no quota. */
+static int read_quota(int folder, bool on_v1, struct cgroup_quota *quota)
+{
+    struct stat status;
+    if (!read_allowance(folder, on_v1, quota) || fstat(folder, &status) != 0)
+        return -1;
+    quota->id = status.st_ino;
+    AUTO_CLOSE int counts = open_file(folder, "cpu.stat");
+    return read_throttling(counts, on_v1, quota) ? take_descriptor(&counts) : -1;
+}
+
+/* `counts`, unless it is NULL, gets a descriptor for each quota. */
+static bool find_quotas(const struct cgroup_usage *usage, const char *path,
+                        struct cgroup_quotas *quotas, int *counts)
 {
     bool on_v1 = usage->cpu.folder >= 0;
     const struct hierarchy *hierarchy = on_v1 ? &usage->cpu : &usage->unified;
@@ -192,12 +228,22 @@ bool cgroup_usage_quotas(const struct cgroup_usage *usage, const char *path,
         if (folder < 0)
             break;
         struct cgroup_quota quota = {.inherited = inherited};
-        if (read_quota(folder, on_v1, &quota))
+        AUTO_CLOSE int descriptor = read_quota(folder, on_v1, &quota);
+        if (descriptor >= 0) {
+            if (counts)
+                counts[quotas->count] = take_descriptor(&descriptor);
             quotas->items[quotas->count++] = quota;
+        }
         known = inherited = true;
         *slash = '\0';
     }
     return known;
+}
+
+bool cgroup_usage_quotas(const struct cgroup_usage *usage, const char *path,
+                         struct cgroup_quotas *quotas)
+{
+    return find_quotas(usage, path, quotas, NULL);
 }
 
 static struct cgroup_quota quota_since(const struct cgroup_quotas *before,
@@ -254,9 +300,67 @@ bool cgroup_usage_own_quota(const struct cgroup_usage *usage, const char *place,
     bool on_v1 = usage->cpu.folder >= 0;
     AUTO_CLOSE int folder = open_folder(on_v1 ? &usage->cpu : &usage->unified, place);
     *quota = (struct cgroup_quota){0};
-    if (folder >= 0 && read_quota(folder, on_v1, quota))
+    AUTO_CLOSE int counts = read_quota(folder, on_v1, quota);
+    if (counts >= 0)
         return true;
     *quota = (struct cgroup_quota){0};
     /* A cgroup that is removed between two reads must not pass for one without a quota. */
     return folder >= 0 && faccessat(folder, "cgroup.procs", F_OK, 0) == 0;
+}
+
+struct cgroup_meter {
+    const struct cgroup_usage *usage;
+    char *path;
+    int cpu_time;
+    int pressure;
+    struct cgroup_quotas quotas;
+    int quota_counts[CGROUP_QUOTA_LIMIT];
+};
+
+struct cgroup_meter *cgroup_meter_open(const struct cgroup_usage *usage, const char *path)
+{
+    int cpu_time = open_cpu_time(usage, path);
+    if (cpu_time < 0)
+        return NULL;
+    struct cgroup_meter *meter = NEW(struct cgroup_meter);
+    *meter = (struct cgroup_meter){usage, xstrdup(path), cpu_time,
+                                   open_in(&usage->unified, path, "cpu.pressure")};
+    return meter;
+}
+
+static void forget_quotas(struct cgroup_meter *meter)
+{
+    while (meter->quotas.count)
+        close(meter->quota_counts[--meter->quotas.count]);
+}
+
+void cgroup_meter_close(struct cgroup_meter *meter)
+{
+    forget_quotas(meter);
+    cleanup_descriptor(&meter->cpu_time);
+    cleanup_descriptor(&meter->pressure);
+    free(meter->path);
+    free(meter);
+}
+
+bool cgroup_meter_cpu_time(const struct cgroup_meter *meter, uint64_t *time)
+{
+    return read_cpu_time(meter->cpu_time, time);
+}
+
+bool cgroup_meter_pressure(const struct cgroup_meter *meter, struct cgroup_pressure *pressure)
+{
+    return read_pressure(meter->pressure, pressure);
+}
+
+const struct cgroup_quotas *cgroup_meter_quotas(struct cgroup_meter *meter, bool search)
+{
+    bool on_v1 = meter->usage->cpu.folder >= 0;
+    for (size_t i = 0; !search && i < meter->quotas.count; i++)
+        search = !read_throttling(meter->quota_counts[i], on_v1, &meter->quotas.items[i]);
+    if (search) {
+        forget_quotas(meter);
+        find_quotas(meter->usage, meter->path, &meter->quotas, meter->quota_counts);
+    }
+    return &meter->quotas;
 }

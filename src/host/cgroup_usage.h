@@ -65,3 +65,18 @@ char *cgroup_usage_place_of_task(const struct cgroup_usage *usage, int tid) MUST
 /* The quota of that place itself, zeroed if it has none. False if the place is not there. */
 bool cgroup_usage_own_quota(const struct cgroup_usage *usage, const char *place,
                             struct cgroup_quota *quota) MUST_CHECK;
+
+/* Holds one cgroup's files open, for whoever reads many cgroups often. One thread at a time. */
+struct cgroup_meter;
+
+/* NULL if the cgroup has gone, or the kernel keeps no count of its CPU time. */
+struct cgroup_meter *cgroup_meter_open(const struct cgroup_usage *usage, const char *path)
+    MUST_CHECK;
+void cgroup_meter_close(struct cgroup_meter *meter);
+
+/* False once the cgroup has gone, even if another has its path. */
+bool cgroup_meter_cpu_time(const struct cgroup_meter *meter, uint64_t *time) MUST_CHECK;
+bool cgroup_meter_pressure(const struct cgroup_meter *meter, struct cgroup_pressure *pressure)
+    MUST_CHECK;
+/* Unless it is told to `search`, it reads only the counts of the quotas that it last found. */
+const struct cgroup_quotas *cgroup_meter_quotas(struct cgroup_meter *meter, bool search);

@@ -45,6 +45,7 @@ static void hand_over(struct drain *drain)
         feed_take_batch(&drain->sieve.feed, atomic_exchange(&drain->handover->spent, NULL));
     publish_losses(drain, &drain->sieve.lost);
     batch->time = clock_now(CLOCK_MONOTONIC);
+    batch->wall_clock_time = clock_now(CLOCK_REALTIME);
     drain->next_batch = batch->time + BATCH_INTERVAL;
     drain->handover->backlog += batch->records.size;
     queue_push(&drain->handover->batches, batch);

@@ -22,7 +22,8 @@ struct batch {
     struct buffer records;
     u64_vector removed_cgroups;
     struct wait_round waits;
-    uint64_t time; /* when it was handed over */
+    uint64_t time;            /* when it was handed over */
+    uint64_t wall_clock_time; /* the same moment */
     bool ends_output;
     bool ends_recording;
 };

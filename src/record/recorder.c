@@ -37,6 +37,7 @@ static void make_annotators(struct recorder *recorder)
 {
     const struct recorder_options *options = &recorder->options;
     recorder->symbol_options.recording = true;
+    recorder->symbol_options.without_source = options->without_source;
     recorder->context = (struct annotator_context){
         .session = session_new(&recorder->plan.stored, &recorder->features,
                                &recorder->symbol_options, true),

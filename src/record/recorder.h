@@ -23,7 +23,8 @@ struct recorder_options {
 
     /* For outputs that must be small: they then have no real fork, exec, exit or mmap records. */
     bool describes_sampled_tasks_only;
-    bool stores_usage; /* of each of the target's cgroups, every second */
+    bool without_source; /* it stores functions, but no lines and no inlined frames */
+    bool stores_usage;   /* of each of the target's cgroups, every second */
 
     /* If it is set, it makes one more annotator, which sees each sample after the others have. */
     struct annotator *(*observer_new)(const struct annotator_context *context, void *argument);

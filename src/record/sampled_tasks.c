@@ -94,9 +94,9 @@ static void tell_thread(const struct record_encoder *encoder, struct told_proces
     if (is_new || strcmp(thread->comm, task->comm) != 0)
         comm_record_encode(encoder, &(struct comm_record){task->pid, task->tid, false, task->comm});
     if (memcmp(&thread->namespaces, &task->namespaces, sizeof(task->namespaces)) != 0)
-        namespaces_record_encode(encoder,
-                                 &(struct namespaces_record){task->pid, task->tid,
-                                                             NAMESPACE_TYPE_COUNT, task->namespaces});
+        namespaces_record_encode(encoder, &(struct namespaces_record){task->pid, task->tid,
+                                                                      NAMESPACE_TYPE_COUNT,
+                                                                      task->namespaces});
     memcpy(thread->comm, task->comm, sizeof(thread->comm));
     thread->namespaces = task->namespaces;
 }

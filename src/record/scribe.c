@@ -161,15 +161,21 @@ static struct error *write_round(struct scribe *scribe)
     return error;
 }
 
-struct error *scribe_begin_output(struct scribe *scribe)
+static struct error *begin_output(struct scribe *scribe)
 {
     scribe->features->first_sample_time = scribe->features->last_sample_time = 0;
-    machine_features_note_time(scribe->features);
+
     if (scribe->sink)
         TRY(scribe->sink->hooks->begin(scribe->sink, scribe->session->events, scribe->features));
     scribe->writing = true;
     opening_encode_target(&scribe->changes, scribe->events);
     return write_round(scribe);
+}
+
+struct error *scribe_begin_output(struct scribe *scribe)
+{
+    machine_features_note_time(scribe->features);
+    return begin_output(scribe);
 }
 
 static struct error *end_output(struct scribe *scribe)
@@ -180,9 +186,12 @@ static struct error *end_output(struct scribe *scribe)
     return open ? scribe->sink->hooks->end(scribe->sink) : NULL;
 }
 
-static struct error *restart_output(struct scribe *scribe)
+static struct error *restart_output(struct scribe *scribe, const struct batch *last)
 {
-    TRY(scribe_begin_output(scribe));
+    /* Not the time now: this thread may lag, and the clock may have been set since. */
+    scribe->features->sample_clock_time = last->time;
+    scribe->features->wall_clock_time = last->wall_clock_time;
+    TRY(begin_output(scribe));
     /* What the annotators say about files goes ahead of the maps that refer to them. */
     annotators_call(scribe->annotators, output_restarted, &scribe->notes);
     move_bytes(&scribe->changes, &scribe->notes);
@@ -204,13 +213,15 @@ static struct error *take_batch(struct scribe *scribe, const struct batch *batch
     for (struct record record = {0}; buffer_next_record(&batch->records, &record);)
         take_record(scribe, &record);
     take_waits(scribe, &batch->waits);
+    if (scribe->sink)
+        scribe->sink->time_reached = batch->time;
     annotators_call(scribe->annotators, round_ended, batch->ends_output, &scribe->notes);
     TRY(write_round(scribe));
     forget_the_departed(scribe, batch);
     if (!batch->ends_output)
         return NULL;
     TRY(end_output(scribe));
-    return batch->ends_recording ? NULL : restart_output(scribe);
+    return batch->ends_recording ? NULL : restart_output(scribe, batch);
 }
 
 void *scribe_run(void *context)

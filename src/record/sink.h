@@ -20,4 +20,5 @@ struct sink_hooks {
 /* Each kind embeds this, and finds itself with container_of(). */
 struct sink {
     const struct sink_hooks *hooks;
+    uint64_t time_reached; /* on the samples' clock: no record so far is later */
 };

@@ -4,14 +4,29 @@
 #include "host/cgroup_usage.h"
 #include "record/annotator.h"
 
-struct watched_cgroup {
-    uint64_t id;
-    char *path;
-    bool was_active;
-    /* As last read. */
+/* The search for a cgroup's quotas costs more than all else, and they change mostly at its start.
+ */
+enum {
+    FIRST_QUOTA_SEARCHES = 3,
+    READINGS_PER_QUOTA_SEARCH = 10,
+};
+
+/* A new cgroup that has used more than this was not made just now. */
+#define NEWBORN_CPU_TIME (NS_PER_SECOND / 2)
+
+/* The kernel's totals, as last read. */
+struct totals {
     uint64_t cpu_time;
     struct cgroup_pressure pressure;
     struct cgroup_quotas quotas;
+};
+
+struct watched_cgroup {
+    uint64_t id;
+    struct cgroup_meter *meter;
+    struct totals totals;
+    uint64_t active_readings;
+    bool was_active;
 };
 
 struct usage_annotator {
@@ -39,25 +54,23 @@ static uint32_t microseconds_between(uint64_t before, uint64_t after)
     return after > before ? saturate((after - before) / NS_PER_US) : 0;
 }
 
-static void read_pressure(const struct cgroup_usage *usage, struct watched_cgroup *cgroup,
-                          struct usage_reading *reading)
+static void read_pressure(struct watched_cgroup *cgroup, struct usage_reading *reading)
 {
     struct cgroup_pressure pressure;
-    if (!cgroup_usage_pressure(usage, cgroup->path, &pressure))
+    if (!cgroup_meter_pressure(cgroup->meter, &pressure))
         return;
     reading->flags |= USAGE_HAS_PRESSURE;
-    reading->pressure = microseconds_between(cgroup->pressure.some, pressure.some);
-    cgroup->pressure = pressure;
+    reading->pressure = microseconds_between(cgroup->totals.pressure.some, pressure.some);
+    cgroup->totals.pressure = pressure;
 }
 
-static void read_quota(const struct cgroup_usage *usage, struct watched_cgroup *cgroup,
-                       struct usage_reading *reading)
+static void read_quota(struct watched_cgroup *cgroup, struct usage_reading *reading)
 {
-    struct cgroup_quotas quotas;
-    if (!cgroup_usage_quotas(usage, cgroup->path, &quotas))
-        return;
-    struct cgroup_quota quota = cgroup_quotas_binding(&cgroup->quotas, &quotas);
-    cgroup->quotas = quotas;
+    bool search = cgroup->active_readings++ < FIRST_QUOTA_SEARCHES ||
+                  (cgroup->active_readings + cgroup->id) % READINGS_PER_QUOTA_SEARCH == 0;
+    const struct cgroup_quotas *quotas = cgroup_meter_quotas(cgroup->meter, search);
+    struct cgroup_quota quota = cgroup_quotas_binding(&cgroup->totals.quotas, quotas);
+    cgroup->totals.quotas = *quotas;
     if (!quota.period)
         return;
     reading->flags |= quota.inherited ? USAGE_SHARES_QUOTA : 0;
@@ -71,18 +84,17 @@ static void read_quota(const struct cgroup_usage *usage, struct watched_cgroup *
 }
 
 /* False if it has gone. An idle cgroup costs one small read. */
-static bool read_cgroup(const struct cgroup_usage *usage, struct watched_cgroup *cgroup,
-                        struct usage_reading *reading)
+static bool read_cgroup(struct watched_cgroup *cgroup, struct usage_reading *reading)
 {
     uint64_t cpu_time;
-    if (!cgroup_usage_cpu_time(usage, cgroup->path, &cpu_time))
+    if (!cgroup_meter_cpu_time(cgroup->meter, &cpu_time))
         return false;
-    reading->cpu_time = microseconds_between(cgroup->cpu_time, cpu_time);
+    reading->cpu_time = microseconds_between(cgroup->totals.cpu_time, cpu_time);
+    cgroup->totals.cpu_time = cpu_time;
     if (reading->cpu_time || cgroup->was_active) {
-        read_pressure(usage, cgroup, reading);
-        read_quota(usage, cgroup, reading);
+        read_pressure(cgroup, reading);
+        read_quota(cgroup, reading);
     }
-    cgroup->cpu_time = cpu_time;
     cgroup->was_active = reading->cpu_time || reading->pressure || reading->throttled_time;
     reading->flags |= cgroup->was_active ? USAGE_ACTIVE : 0;
     return true;
@@ -90,7 +102,7 @@ static bool read_cgroup(const struct cgroup_usage *usage, struct watched_cgroup 
 
 static void cgroup_free(struct watched_cgroup *cgroup)
 {
-    free(cgroup->path);
+    cgroup_meter_close(cgroup->meter);
     free(cgroup);
 }
 
@@ -99,19 +111,22 @@ static void applied(struct annotator *annotator, const struct record *record, UN
 {
     struct usage_annotator *self = usage_of(annotator);
     struct cgroup_record named;
+    /* By now the path may have passed to a new cgroup, as when a container restarts. */
     if (record->type != PERF_RECORD_CGROUP || !cgroup_record_decode(record, &named) ||
-        id_map_get(&self->watched, named.id))
+        id_map_get(&self->watched, named.id) ||
+        cgroupfs_id_of_path(self->cgroupfs, named.path) != named.id)
+        return;
+    struct cgroup_meter *meter = cgroup_meter_open(self->usage, named.path);
+    if (!meter)
         return;
     struct watched_cgroup *cgroup = NEW(struct watched_cgroup);
-    *cgroup = (struct watched_cgroup){.id = named.id, .path = xstrdup(named.path)};
+    *cgroup = (struct watched_cgroup){.id = named.id, .meter = meter};
     id_map_put(&self->watched, named.id, cgroup);
 
     /* One that was made just now counts from zero, and any other from here. */
-    struct watched_cgroup baseline = *cgroup;
-    baseline.was_active = true;
-    if (read_cgroup(self->usage, &baseline, &(struct usage_reading){0}) &&
-        (!self->last_time || baseline.cpu_time > NS_PER_SECOND / 2))
-        *cgroup = baseline;
+    read_cgroup(cgroup, &(struct usage_reading){0});
+    if (self->last_time && cgroup->totals.cpu_time < NEWBORN_CPU_TIME)
+        cgroup->totals = (struct totals){0};
 }
 
 static int compare_readings(const void *left, const void *right)
@@ -128,11 +143,7 @@ static void read_all(struct usage_annotator *self, uint64_t now)
         struct watched_cgroup *cgroup = slot->item;
         struct usage_reading reading = {
             .cgroup = cgroup->id, .end = now, .length = microseconds_between(self->last_time, now)};
-        uint64_t before = cgroup->cpu_time;
-        /* The path may have passed to a new cgroup, as when a container restarts. */
-        if (read_cgroup(self->usage, cgroup, &reading) &&
-            (cgroup->cpu_time == before ||
-             cgroupfs_id_of_path(self->cgroupfs, cgroup->path) == cgroup->id))
+        if (read_cgroup(cgroup, &reading))
             vector_push(&self->readings, reading);
         else
             vector_push(&gone, cgroup->id);

@@ -157,6 +157,9 @@ static uint64_t alias_rank(unsigned binding, const char *name)
 static const struct range *choose_alias(const struct symbol_table *table, const struct range *last,
                                         uint64_t address, bool only_indirect)
 {
+    const struct range *outer = range_index_find_outer(&table->index, last, address);
+    if (!only_indirect && (!outer || outer->start != last->start))
+        return last; /* ranking would read and demangle its name for nothing */
     CLEANUP(buffer_free) struct buffer name = {0};
     const struct range *best = NULL, *alias = last;
     uint64_t best_rank = 0;

@@ -171,6 +171,7 @@ static bool improves(const struct resolution *fresh, const struct resolution *st
 void symbolizer_resolve(struct symbolizer *symbolizer, struct module *module, uint64_t offset,
                         bool with_source, struct resolution *resolution)
 {
+    with_source &= !symbolizer->options->without_source;
     struct stored_file *stored = stored_symbols_find_file(symbolizer->stored, module->file_number);
     if (!stored) {
         resolve_afresh(symbolizer, module, offset, with_source, resolution);
@@ -184,7 +185,7 @@ void symbolizer_resolve(struct symbolizer *symbolizer, struct module *module, ui
     stored_file_resolve(stored, offset, with_source, resolution);
     bool lacks_source =
         with_source && module->facts.kind == MODULE_FILE && !stored_file_has_source(stored);
-    if (!resolution->why_unknown && !lacks_source)
+    if (symbolizer->options->stored_only || (!resolution->why_unknown && !lacks_source))
         return;
     struct resolution fresh;
     resolve_afresh(symbolizer, module, offset, with_source, &fresh);

@@ -14,8 +14,9 @@ struct symbol_options {
     const char *symfs;
     text_vector debug_directories;
     const char *kallsyms;
-    bool stored_only; /* no file is opened, and nobody is asked */
-    bool recording;   /* the modules are this machine's, now; debuginfod is not asked */
+    bool stored_only;    /* no file is opened, and nobody is asked */
+    bool recording;      /* the modules are this machine's, now; debuginfod is not asked */
+    bool without_source; /* no lines and no inlined functions, which take far more memory */
 };
 
 /* `options` outlives it. */

@@ -275,6 +275,11 @@ void summary_print(const struct profile *profile, unsigned height, struct output
 
     size_t width = output->columns ? MAX(output->columns, NARROWEST) : INT32_MAX;
     CLEANUP(page_free) struct text_page page = {.colour = output->colour, .width = width};
+    if (!profile->entries.count) {
+        usage_put_table(&page, profile, MAX(height, 4U) - 3);
+        buffer_put(&output->buffer, page.text.data, page.text.size);
+        return;
+    }
     CLEANUP(page_free) struct text_page foot = page;
     put_title(&page, &summary);
     put_headings(&page, &summary);

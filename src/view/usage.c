@@ -24,12 +24,15 @@ static int compare_rows(const void *left, const void *right)
                ?: COMPARE(first->series, second->series);
 }
 
-/* A parent only repeats what is below it, unless it has a quota of its own that ran out. */
+/*
+ * A parent only repeats what is below it, unless it has a quota of its own that ran out. The idle
+ * are shown only to explain why there are no samples.
+ */
 static void choose_rows(const struct profile *profile, usage_rows *rows)
 {
     vector_for_each(series, &profile->usage) {
         struct usage_summary summary = usage_summarize(series);
-        if (series->seconds.count &&
+        if ((series->seconds.count || !profile->entries.count) &&
             (!series->is_parent || (summary.most_throttled && !series->shares_quota)))
             vector_push(rows, (struct usage_row){series, summary});
     }
@@ -52,7 +55,8 @@ static void describe_worst(struct buffer *out, const struct usage_summary *summa
 {
     if (summary->most_throttled) {
         put_moment(out, summary->most_throttled->time);
-        buffer_printf(out, "%.0f%% throttled", 100 * usage_second_throttled(summary->most_throttled));
+        buffer_printf(out, "%.0f%% throttled",
+                      100 * usage_second_throttled(summary->most_throttled));
     } else if (summary->most_pressed &&
                usage_second_pressure(summary->most_pressed) >= NOTABLE_PRESSURE) {
         put_moment(out, summary->most_pressed->time);
@@ -110,7 +114,8 @@ void usage_put_table(struct text_page *page, const struct profile *profile, size
     if (!rows.count)
         return;
     size_t shown = MIN(rows.count, max_rows);
-    page_printf(page, DIM, "%6s %6s %6s %10s %8s", "Cores", "Peak", "Quota", "Throttled", "Pressure");
+    page_printf(page, DIM, "%6s %6s %6s %10s %8s", "Cores", "Peak", "Quota", "Throttled",
+                "Pressure");
     int worst_width = measure_worst(rows.items, shown);
     if (page_room(page) < (size_t)worst_width + NAME_ROOM)
         worst_width = 0;

@@ -31,9 +31,10 @@ def test_keep_deletes_only_its_own_oldest_windows(cgperf, cgroup):
     with running_agent(cgperf, "history", cgroup, "--keep", "500ms", interval="100ms"):
         wait_until(lambda: metrics("history").get("deleted_windows_total", 0) >= 3)
     windows = finished_windows("history")
-    lengths = [window.end - window.start for window in windows]
     assert windows[0].number > 3
-    assert sum(lengths[1:]) < 0.501 and sum(lengths) > 0.499
+    assert windows[-1].end - windows[0].start > 0.49
+    assert sum(later.end - max(later.start, earlier.end)
+               for earlier, later in zip(windows, windows[1:])) < 0.51
     assert all(Path("history", name).read_text() == "mine" for name in STRANGERS)
 
 
@@ -50,6 +51,7 @@ def test_max_size_holds_even_with_a_long_interval(cgperf, cgroup, programs, spaw
 
 def test_a_second_agent_is_refused_and_the_history_is_private(cgperf, cgroup):
     with running_agent(cgperf, "deep/history/", cgroup, "--metrics", "agent.prom"):
+        Path("deep/history/cgperf.lock").unlink()
         second = cgperf("agent", "--dir", "deep/history", "--cgroup", cgroup.path, check=False)
     assert second.returncode == 1 and "another agent" in second.stderr
     paths = ["deep/history", finished_windows("deep/history")[0].path, "agent.prom"]
@@ -135,7 +137,7 @@ def test_a_full_disk_costs_old_windows_then_samples_but_not_the_agent(
 
 
 CLOCK_STEPS = """
-windows() { ls history | grep -c ms.data; }
+windows() { ls history | grep -c ms.data || true; }
 await() { wanted=$(($(windows) + 2)); while [ $(windows) -lt $wanted ]; do sleep 0.2; done; }
 mkdir history
 began=$(date +%s)

@@ -92,7 +92,7 @@ def test_throttling_shows_without_off_cpu(cgperf, history, module_cgroup):
 def test_usage_follows_the_selectors(cgperf, history):
     assert list(usage(cgperf, history.path, "--container", "web")) == ["web"]
     assert list(usage(cgperf, history.path, "--container", "idle")) == ["idle"]
-    cgperf("report", "-i", history.path, "--container", "idle")
+    assert "idle" in cgperf("report", "-i", history.path, "--container", "idle").stdout
     whole, part = (usage(cgperf, history.path, *options)["idle"]["seconds"]
                    for options in ([], ["--since", f"@{history.turn - 2}"]))
     assert 0 < part < whole
@@ -160,13 +160,16 @@ def test_a_plain_recording_needs_a_wall_clock(cgperf, perf, programs):
     assert result.returncode == 1 and "wall clock" in result.stderr
 
 
-def test_names_follow_execs_and_renames(cgperf, cgroup, programs):
+def test_names_follow_execs(cgperf, perf, cgroup, programs):
     first, second = (programs.burner(name, "-no-pie") for name in ("first", "second"))
     script = (f"for i in 1 2 3 4 5; do {first} 0.02; {second} 0.02; done; "
               f"i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done; exec {first} 0.1")
-    with running_agent(cgperf, "history", cgroup, "-F", 999):
+    with running_agent(cgperf, "history", cgroup, "-F", 999, interval="1h"):
         cgroup.run("sh", "-c", script)
     counts = cgperf.counts("history", "comm,sym")
     assert counts["first", "first"] > 100 and counts["second", "second"] > 50
     assert all(comm == function for comm, function in counts if function in ("first", "second"))
     assert any(comm == "sh" for comm, _ in counts)
+    (window,) = finished_windows("history")
+    theirs = perf("script", "-i", window.path, "-G", "--no-inline", "-F", "ip,sym").stdout.split()
+    assert all(theirs.count(name) == counts[name, name] for name in ("first", "second"))
