@@ -132,6 +132,7 @@ struct error *live_profile_start(const struct live_profile_options *options,
     static const struct sink_hooks sink_hooks = {begin_output, write_round, end_output};
     static const struct annotator_hooks observer_hooks = {.sampled = note_sample,
                                                           .round_ended = note_round};
+    bool wants_source = options->detail.lines || options->detail.inlines;
     AUTO(live_profile) *live = NEW(struct live_profile);
     *live = (struct live_profile){
         .sink.hooks = &sink_hooks,
@@ -146,6 +147,7 @@ struct error *live_profile_start(const struct live_profile_options *options,
     TRY(recorder_open(&(struct recorder_options){.sampling = options->sampling,
                                                  .target = options->target,
                                                  .sink = &live->sink,
+                                                 .without_source = !wants_source,
                                                  .observer_new = lend_observer,
                                                  .observer_argument = live},
                       &live->recorder));
