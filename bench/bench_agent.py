@@ -34,22 +34,23 @@ def measure_agent(bench: Bench, agent: Agent, seconds: float) -> None:
 
 
 def check_history(bench: Bench, agent: Agent, containers: int) -> None:
-    command = [bench.cgperf, "report", "-i", agent.directory]
+    command = [str(bench.cgperf), "report", "-i", str(agent.directory)]
     report = subprocess.run([*command, "-s", "container", "--format", "json"], check=True,
                             stdout=subprocess.PIPE)
     (event,) = json.loads(report.stdout)["events"]
     if len({row["container"] for row in event["rows"]} - {None}) != containers:
         raise BenchError("the history does not name every container")
     bench.figure(JOB, "samples lost", event["lost"], target=Target(at_most=0))
-    bench.figure(JOB, "stacks cut short",
-                 100 * agent.counter("truncated_samples_total") / agent.counter("samples_total"), "%")
+    truncated, samples = agent.counter("truncated_samples_total"), agent.counter("samples_total")
+    bench.figure(JOB, "samples a second", samples / (time.time() - agent.windows()[0].start))
+    bench.figure(JOB, "stacks cut short", 100 * truncated / samples, "%")
     cost = measure(list(command), bench.folder / "ours")
     bench.figure(JOB, "report, CPU for each window", 1000 * cost.cpu_seconds / len(agent.windows()),
                  "ms")
 
 
 def run(bench: Bench) -> None:
-    """Half run a program each, from a root of their own; half run Python, without frame pointers."""
+    """Half have a program of their own, and a quota; half run Python, without frame pointers."""
     count = max(2, round(CONTAINERS * min(1.0, 4 * bench.scale)))
     tree = workloads.tree_program(bench)
     python, script, *_ = workloads.interpreter_command(FOR_EVER)

@@ -41,7 +41,8 @@ static struct error *begin_window(struct sink *sink, const struct event_list *ev
     struct window_sink *self = self_of(sink);
     self->events = events;
     self->features = features;
-    self->has_samples = self->wants_new_window = false;
+    self->has_samples = false;
+    self->wants_new_window = false;
     struct error *error = open_window(self);
     if (error)
         fail(self, error);

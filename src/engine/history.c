@@ -24,7 +24,7 @@ bool history_exists(const char *path)
     if (folder_has(path, WINDOW_LOCK_NAME))
         return true;
     CLEANUP(vector_free) window_files windows = {0};
-    AUTO(error) *error = window_folder_list(path, &windows);
+    error_free(window_folder_list(path, &windows));
     return windows.count;
 }
 
@@ -104,7 +104,7 @@ void history_close(struct history *history)
 static struct reader *open_renamed(const struct history *history, uint64_t number)
 {
     CLEANUP(vector_free) window_files windows = {0};
-    AUTO(error) *error = window_folder_list(history->path, &windows);
+    error_free(window_folder_list(history->path, &windows));
     vector_for_each(window, &windows)
         if (window->number == number && !window->open)
             return history_open_window(history, window);

@@ -5,4 +5,5 @@
 #include "profile/profile.h"
 
 /* `keys` numbers the profile's series: it is zeroed for a new profile, and the caller frees it. */
-void stored_usage_merge(struct profile *profile, struct interner *keys, const struct replay *replay);
+void stored_usage_merge(struct profile *profile, struct interner *keys,
+                        const struct replay *replay);

@@ -4,7 +4,7 @@
 #include "host/cgroup_usage.h"
 #include "record/annotator.h"
 
-/* The search for a cgroup's quotas costs more than all else, and they change mostly at its start.
+/* Searching for a cgroup's quotas costs more than all else, and they seldom change.
  */
 enum {
     FIRST_QUOTA_SEARCHES = 3,

@@ -56,9 +56,9 @@ static void what_is_unclear_is_refused(UNUSED void **state)
     assert_fails_with(time_span_parse("yesterday 02:30", NULL, NOW, &span), "came twice");
     assert_fails_with(time_span_parse("2025-03-30 02:30", NULL, NOW, &span), "skipped");
     assert_fails_with(time_span_parse("@1761531300000", NULL, NOW, &span), "between the years");
-    static const char *const nonsense[] = {"",     "15",  "1761531300", "24:00",    "2025-02-30",
-                                           "@",    "ago", "03:10 pm",   "tomorrow", "2025-13-01",
-                                           "3:1h", "1x"};
+    static const char *const nonsense[] = {"",           "15",         "1761531300", "24:00",
+                                           "2025-02-30", "@",          "ago",        "03:10 pm",
+                                           "tomorrow",   "2025-13-01", "3:1h",       "1x"};
     for (size_t i = 0; i < ARRAY_SIZE(nonsense); i++)
         assert_fails_with(time_span_parse(nonsense[i], NULL, NOW, &span), "not a time");
 }
