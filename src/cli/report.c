@@ -288,7 +288,7 @@ static struct error *report_summary(const struct report_settings *settings,
     TRY(read_profile(request, &detail, &profile));
     if (!note_what_is_missing(profile, settings, false) && !profile->usage.count)
         return NULL;
-    if (has_only_waits(profile)) {
+    if (!profile->usage.count && has_only_waits(profile)) {
         log_note("there are no samples on the CPU, so here is where the time went");
         return print_states(profile, (struct sort_keys){0}, REPORT_TABLE);
     }

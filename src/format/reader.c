@@ -224,6 +224,11 @@ struct error *reader_open(const char *path, struct reader **opened)
 struct error *reader_open_growing(const char *path, struct reader **opened)
 {
     TRY(reader_open(path, opened));
+    /* Its header may have been updated after its size was taken. */
+    if ((*opened)->data.promised_end > (*opened)->file.size) {
+        reader_close(TAKE(*opened));
+        TRY(reader_open(path, opened));
+    }
     (*opened)->growing = true;
     return NULL;
 }

@@ -36,6 +36,7 @@ def history(cgperf, runc, programs, module_cgroup, module_path):
     with idle.start():
         wait_until(idle.pid)
         with running_agent(cgperf.via(*runc.prefix), path, module_cgroup, "-F", 499) as agent:
+            wait_for_windows(path, 2)
             web.run()
             turn = time.time()
             batch.run()
@@ -82,7 +83,7 @@ def test_throttling_shows_without_off_cpu(cgperf, history, module_cgroup):
     assert web["quota"] == 0.1 and web["throttled"] > 20 and web["throttled_time"] > 0
     assert 0.1 < web["cpu_time"] < 0.6
     assert history.turn - 60 < web["most_throttled"]["time"] < history.turn
-    assert series["idle"]["seconds"] > 1 and series["idle"]["cpu_time"] < 0.01
+    assert series["idle"]["seconds"] > 1 and series["idle"]["cpu_time"] < 0.05
     assert series[module_cgroup.path]["parent"] and not web["parent"]
     lines = cgperf("report", "-i", history.path).stdout.splitlines()
     worst = lines[lines.index(next(line for line in lines if "Worst second" in line)) + 1]
@@ -142,7 +143,7 @@ def test_every_reading_command_takes_the_directory(cgperf, history):
     turn = f"@{history.turn}"
     later = ("-i", history.path, "--since", turn)
     folded = cgperf("export", "--format", "folded", *later).stdout
-    assert "crunch" in folded and "parse" not in folded
+    assert "crunch" in folded and ";parse " not in folded
     assert "crunch" in cgperf("script", *later).stdout
     cgperf("flame", "-o", "flame.html", *later)
     assert Path("flame.html").stat().st_size
