@@ -60,7 +60,7 @@ static void feed_record(struct live_profile *live, const struct record *record)
 {
     if (record->type != PERF_RECORD_SAMPLE)
         live->output_size += record->size;
-    if (record->type == RECORD_FINISHED_INIT)
+    if (record->type == RECORD_FINISHED_INIT && record->size == RECORD_HEADER_SIZE)
         live->opening_size = live->output_size;
     /* The recorder's counters have the losses sooner, and each of them once. */
     if (record->type != PERF_RECORD_LOST && record->type != PERF_RECORD_LOST_SAMPLES)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -30,12 +31,13 @@ __attribute__((noinline)) void afterwards(clock_t end) {
 
 int main(int argc, char **argv) {
     int file = memfd_create(argv[1], 0);
-    for (int i = 0; i < 15000; i++) {
+    for (int i = 0; i < 40000; i++) {
         munmap(mmap(0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, file, 0), 4096);
         if (i % 200 == 0)
             usleep(2000);
     }
-    afterwards(clock() + CLOCKS_PER_SEC * 6 / 10);
+    if (write(1, "mapped\\n", 7) == 7 && read(0, &file, 1) == 1)
+        afterwards(clock() + CLOCKS_PER_SEC * 3 / 10);
 }
 """
 
@@ -134,7 +136,7 @@ def test_a_quota_on_a_parent_is_marked(cgperf, programs, cgroup, spawn):
 
 
 def test_each_sample_is_in_one_table_until_the_process_ends(cgperf, programs, spawn):
-    process = spawn("sh", "-c", 'read go; exec "$0" 0.5', programs.burner("parse"), stdin=-1)
+    process = spawn("sh", "-c", 'read go; exec "$0" 0.5', programs.burner("parse"), stdin=subprocess.PIPE)
     with cgperf.start("top", "-p", process.pid, "-d", 0.1, "-e", "task-clock") as watcher:
         watcher.stdout.readline()
         process.communicate("go\n")
@@ -143,16 +145,22 @@ def test_each_sample_is_in_one_table_until_the_process_ends(cgperf, programs, sp
     assert len(counts) > 1 and 400 < sum(map(int, counts)) < 700
 
 
-def test_names_outlast_a_renewal_of_the_engine(cgperf, programs, cgroup):
+def test_names_outlast_a_renewal_of_the_engine(cgperf, programs, cgroup, spawn):
     """Megabytes of mappings make top start afresh, and it has to carry the old ones over."""
     program = programs.from_text(MAPS_THEN_WORKS)
     with cgperf.start("top", "-G", cgroup.path, "-F", 499, "-d", 0.1, "-s", "sym") as watcher:
         watcher.stdout.readline()
-        cgroup.run(program, "n" * 250)
+        process = spawn(*cgroup.prefix, program, "n" * 249, stdin=subprocess.PIPE)
+        process.stdout.readline()
+        tables = (line for line in watcher.stdout if " samples in " in line)
+        next(line for line in tables if "  0 " not in line)
+        for _ in range(5):
+            next(line for line in tables if "  0 " in line)
+        process.communicate("go")
         watcher.terminate()
         text = watcher.stdout.read()
     samples = [int(line.split()[2]) for line in text.splitlines() if line.endswith("] afterwards")]
-    assert 200 < sum(samples) < 400
+    assert 50 < sum(samples) < 300, text
 
 
 def test_a_reader_may_leave(shop):
