@@ -1,4 +1,4 @@
-"""Reading recordings that were made with --off-cpu, and the kernel's counts to hold them against."""
+"""Reading recordings made with --off-cpu, and the kernel's counts to hold them against."""
 
 import json
 import re
