@@ -32,6 +32,7 @@ struct live_profile {
     uint64_t output_start;
     uint64_t output_size;  /* without its samples */
     uint64_t opening_size; /* of that, what described the state at its start */
+    bool restart_asked;
     bool has_matched;
     struct error *mismatch;
 };
@@ -52,6 +53,7 @@ static struct error *begin_output(struct sink *sink, const struct event_list *ev
     });
     live->output_start = clock_now(CLOCK_MONOTONIC);
     live->output_size = live->opening_size = 0;
+    live->restart_asked = false;
     pthread_mutex_unlock(&live->lock);
     return NULL;
 }
@@ -189,7 +191,7 @@ struct profile *live_profile_take(struct live_profile *live, uint64_t *end)
     struct profile *profile = aggregator_take(live->aggregator);
     if (live->replay) {
         replay_reset_totals(live->replay);
-        if (output_is_worn(live))
+        if (!live->restart_asked && (live->restart_asked = output_is_worn(live)))
             recorder_restart_output(live->recorder);
     }
     *end = live->time;

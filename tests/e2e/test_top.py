@@ -136,7 +136,8 @@ def test_a_quota_on_a_parent_is_marked(cgperf, programs, cgroup, spawn):
 
 
 def test_each_sample_is_in_one_table_until_the_process_ends(cgperf, programs, spawn):
-    process = spawn("sh", "-c", 'read go; exec "$0" 0.5', programs.burner("parse"), stdin=subprocess.PIPE)
+    process = spawn("sh", "-c", 'read go; exec "$0" 0.5', programs.burner("parse"),
+                    stdin=subprocess.PIPE)
     with cgperf.start("top", "-p", process.pid, "-d", 0.1, "-e", "task-clock") as watcher:
         watcher.stdout.readline()
         process.communicate("go\n")
