@@ -161,16 +161,28 @@ def test_a_plain_recording_needs_a_wall_clock(cgperf, perf, programs):
     assert result.returncode == 1 and "wall clock" in result.stderr
 
 
-def test_names_follow_execs(cgperf, perf, cgroup, programs):
-    first, second = (programs.burner(name, "-no-pie") for name in ("first", "second"))
-    script = (f"for i in 1 2 3 4 5; do {first} 0.02; {second} 0.02; done; "
-              f"i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done; exec {first} 0.1")
+BURN_THEN_EXEC = """
+#include <time.h>
+#include <unistd.h>
+__attribute__((noinline)) void NAME(void)
+{
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;)
+        for (volatile int i = 0; i < 100000; i++) {}
+}
+int main(int argc, char **argv) { NAME(); return argc > 1 && execv(argv[1], argv + 1); }
+"""
+
+
+def test_names_follow_one_process_through_execs(cgperf, perf, cgroup, programs):
+    """Both programs have their function at the same address."""
+    first, second = (programs.from_text(BURN_THEN_EXEC, f"-DNAME={name}", "-no-pie",
+                                        "-Wl,--build-id=uuid", name=name)
+                     for name in ("first", "second"))
     with running_agent(cgperf, "history", cgroup, "-F", 999, interval="1h"):
-        cgroup.run("sh", "-c", script)
+        cgroup.run(*[first, second] * 3)
     counts = cgperf.counts("history", "comm,sym")
-    assert counts["first", "first"] > 100 and counts["second", "second"] > 50
+    assert counts["first", "first"] > 50 and counts["second", "second"] > 50
     assert all(comm == function for comm, function in counts if function in ("first", "second"))
-    assert any(comm == "sh" for comm, _ in counts)
     (window,) = finished_windows("history")
     theirs = perf("script", "-i", window.path, "-G", "--no-inline", "-F", "ip,sym").stdout.split()
     assert all(theirs.count(name) == counts[name, name] for name in ("first", "second"))
