@@ -63,7 +63,8 @@ add_service() {
     shift
     for step; do
         program=$scratch/${step%:*}
-        cc -O1 -g -pthread "-DNAME=${step%:*}" "-DSALT=$RANDOM" tests/programs/burn.c -o "$program"
+        cc -O1 -g -pthread "-ffile-prefix-map=$PWD=." "-DNAME=${step%:*}" "-DSALT=$RANDOM" \
+            tests/programs/burn.c -o "$program"
         steps+="${program@Q} ${step#*:}; "
     done
     if $in_cgroups; then printf -v join 'echo 0 >%q; ' "$demo_cgroup/$name/cgroup.procs"; fi

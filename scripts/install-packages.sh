@@ -27,6 +27,7 @@ probe_succeeds() {
     pkg-config:*) pkg-config --exists "${1#*:}" ;;
     header:*) echo "#include <${1#*:}>" | cc -E - ;;
     python:*) /usr/bin/python3 -c "import ${1#*:}" ;;
+    any:*) command -v "${1#*:}" ;;
     none) true ;;
     *) command -v "$1" ;;
     esac >/dev/null 2>&1
@@ -44,10 +45,11 @@ list_missing_elsewhere() {
 }
 
 install_missing_on_debian() {
-    local package installed missing=() as_root=()
+    local package probe installed missing=() as_root=()
     # shellcheck disable=SC2016 # the variables are dpkg-query's
     installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n')
-    while read -r package _; do
+    while read -r package probe; do
+        if [[ $probe == any:* ]] && probe_succeeds "$probe"; then continue; fi
         [[ $'\n'$installed$'\n' == *$'\n'"installed $package"$'\n'* ]] || missing+=("$package")
     done
     ((${#missing[@]} > 0)) || return 0

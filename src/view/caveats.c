@@ -149,9 +149,13 @@ static void describe_stacks(const struct caveats *caveats, size_t limit, struct 
         return;
     uint64_t whole = caveats->stack_ends[STACK_WHOLE];
     double share = percent_of(whole, caveats->checked_stacks);
-    add_line(lines, "Whole stacks: %.1f%% (%" PRIu64 " of %" PRIu64 ")",
-             whole < caveats->checked_stacks ? MIN(share, 99.9) : share, whole,
-             caveats->checked_stacks);
+    /* A frame-pointer stack is only ever known to be cut, so such stacks have no share. */
+    if (!whole && caveats->stack_ends[STACK_UNCHECKED])
+        add_line(lines, "Stacks that are known to stop short: %" PRIu64, caveats->checked_stacks);
+    else
+        add_line(lines, "Whole stacks: %.1f%% (%" PRIu64 " of %" PRIu64 ")",
+                 whole < caveats->checked_stacks ? MIN(share, 99.9) : share, whole,
+                 caveats->checked_stacks);
     CLEANUP(vector_free) u32_vector ends = truncation_reasons(caveats);
     for (size_t i = 0; i < MIN(limit, ends.count); i++)
         add_line(lines, "  %" PRIu64 " truncated: %s", caveats->stack_ends[ends.items[i]],
