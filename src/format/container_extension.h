@@ -1,4 +1,4 @@
-/* EXTENSION_CONTAINER (docs/records/container.md). */
+/* EXTENSION_CONTAINER (docs/file-format.md). */
 #pragma once
 
 #include "format/extension.h"

@@ -1,4 +1,4 @@
-/* EXTENSION_JIT_RUNTIME and EXTENSION_JIT_CODE (docs/records/jit.md). Decoded text is borrowed. */
+/* EXTENSION_JIT_RUNTIME and EXTENSION_JIT_CODE (docs/file-format.md). Decoded text is borrowed. */
 #pragma once
 
 #include "format/extension.h"

@@ -1,5 +1,5 @@
 /*
- * Our records that keep the names of functions (docs/records/names.md). Decoded text and bytes
+ * Our records that keep the names of functions (docs/file-format.md). Decoded text and bytes
  * borrow the record's. A decoder returns false for damage.
  */
 #pragma once

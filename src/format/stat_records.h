@@ -1,4 +1,4 @@
-/* Counts as records: perf's STAT family, and our own for cgroups (docs/records/cgroup-counts.md).
+/* Counts as records: perf's STAT family, and our own for cgroups (docs/file-format.md).
  */
 #pragma once
 

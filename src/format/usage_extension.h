@@ -1,4 +1,4 @@
-/* EXTENSION_CGROUP_USAGE: what the kernel counted of cgroups (docs/records/usage.md). */
+/* EXTENSION_CGROUP_USAGE: what the kernel counted of cgroups (docs/file-format.md). */
 #pragma once
 
 #include "base/vector.h"

@@ -1,4 +1,4 @@
-/* Time off the CPU in a recording (docs/records/waits.md). */
+/* Time off the CPU in a recording (docs/file-format.md). */
 #pragma once
 
 #include "format/extension.h"

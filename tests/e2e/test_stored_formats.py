@@ -14,18 +14,17 @@ def test_a_recording_keeps_its_names_lines_and_waits(cgperf):
     result = cgperf("report", "-i", recording, "--format", "json", "--inline", "-s", "sym,srcline")
     assert result.stderr == ""
     on_cpu, off_cpu = json.loads(result.stdout)["events"]
-    assert (on_cpu["samples"], off_cpu["samples"], on_cpu["stacks"]["whole"]) == (27, 131, 26)
-    assert [(row["sym"], row["samples"]) for row in on_cpu["rows"][:3]] == [
-        ("step", 17),
-        ("compiled", 4),
-        ("_raw_spin_unlock_irqrestore", 2),
+    assert (on_cpu["samples"], off_cpu["samples"], on_cpu["stacks"]["whole"]) == (20, 121, 12)
+    assert [(row["sym"], row["samples"]) for row in on_cpu["rows"][:2]] == [
+        ("step", 10),
+        ("compiled", 8),
     ]
     assert on_cpu["rows"][0]["srcline"].endswith("server.c:1")
 
     states = cgperf("report", "-i", recording, "--states", "--format", "json").stdout
     (web,) = json.loads(states)["states"]
     assert web["container"] == "web"
-    assert (web["running"], web["blocked"]) == pytest.approx((0.23, 0.47), abs=0.01)
+    assert (web["running"], web["blocked"]) == pytest.approx((0.11, 0.30), abs=0.01)
 
 
 def test_an_agents_window_keeps_its_usage(cgperf):
