@@ -10,7 +10,6 @@ void order_add(struct order *order, const struct record *record, const struct ev
     order->late += time < order->delivered;
     order->unsorted |= time < order->latest;
     order->latest = MAX(order->latest, time);
-    order->waiting_bytes += record->size;
     chunk_hold(record->chunk);
     vector_push(&order->waiting, (struct order_entry){time, record->bytes, record->chunk, event});
 }
@@ -60,7 +59,6 @@ void order_deliver_until(struct order *order, uint64_t time)
         const struct order_entry *entry = &order->waiting.items[done];
         struct record record = record_at(entry->bytes, entry->chunk);
         order->delivered = entry->time;
-        order->waiting_bytes -= record.size;
         order->deliver(order->context, &record, entry->event, entry->time);
         chunk_release(entry->chunk);
     }

@@ -25,7 +25,6 @@ struct order {
 
     VECTOR(struct order_entry) waiting, spare;
     bool unsorted;
-    uint64_t waiting_bytes;
     uint64_t latest;    /* of all records so far */
     uint64_t settled;   /* what `latest` was when the last round ended */
     uint64_t delivered; /* the time of the last record to leave */

@@ -8,8 +8,7 @@
 #include "format/reader.h"
 
 enum {
-    RECORDS_BETWEEN_PAUSES = 4096,
-    MAX_RESIDENT_BYTES = 16 << 20,
+    RECORDS_BETWEEN_UPDATES = 4096,
 };
 
 #define MAX_PIPE_DELAY (100 * NS_PER_MS)
@@ -18,7 +17,6 @@ struct reading {
     struct reader *reader;
     struct replay *replay;
     struct progress progress;
-    uint64_t shed_at_bytes;
     uint64_t catch_up_time;
 };
 
@@ -31,18 +29,6 @@ static void after_round(struct reading *reading)
     reading->catch_up_time = clock_now(CLOCK_MONOTONIC) + MAX_PIPE_DELAY;
 }
 
-static void pause_between_records(struct reading *reading)
-{
-    progress_update(&reading->progress, reader_position(reading->reader),
-                    reader_size(reading->reader));
-    uint64_t waiting = reading->replay->order.waiting_bytes;
-    reading->shed_at_bytes = MIN(reading->shed_at_bytes, waiting);
-    if (waiting - reading->shed_at_bytes > MAX_RESIDENT_BYTES) {
-        reader_shed_pages(reading->reader);
-        reading->shed_at_bytes = waiting;
-    }
-}
-
 static struct error *feed_records(struct reading *reading)
 {
     for (uint64_t count = 1; !reading->replay->stopped; count++) {
@@ -53,8 +39,9 @@ static struct error *feed_records(struct reading *reading)
         replay_feed(reading->replay, &record);
         if (unlikely(record.type == RECORD_FINISHED_ROUND))
             after_round(reading);
-        if (unlikely(count % RECORDS_BETWEEN_PAUSES == 0))
-            pause_between_records(reading);
+        if (unlikely(count % RECORDS_BETWEEN_UPDATES == 0))
+            progress_update(&reading->progress, reader_position(reading->reader),
+                            reader_size(reading->reader));
     }
     return NULL;
 }

@@ -14,15 +14,13 @@ struct input input_over_source(struct byte_source *source)
     return (struct input){.source = source};
 }
 
-struct input input_over_file(int descriptor, uint64_t start, uint64_t limit,
-                             struct window_list *windows)
+struct input input_over_file(int descriptor, uint64_t start, uint64_t limit)
 {
     return (struct input){
         .end_offset = MIN(start, limit),
         .descriptor = descriptor,
         .limit = limit,
         .window_size = MAX(limit / MAX_WINDOWS, (uint64_t)WINDOW_SIZE),
-        .windows = windows,
     };
 }
 
@@ -54,7 +52,7 @@ static bool move_window(struct input *input, size_t wanted)
     uint64_t offset = input_offset(input);
     size_t size = MIN(input->limit - offset, (uint64_t)MAX(input->window_size, 2 * wanted));
     struct chunk *chunk;
-    const uint8_t *bytes = window_map(input->windows, input->descriptor, offset, size, &chunk);
+    const uint8_t *bytes = window_map(input->descriptor, offset, size, &chunk);
     if (!bytes)
         return false;
     input_drop(input);

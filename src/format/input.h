@@ -15,7 +15,6 @@ struct input {
     int descriptor;
     uint64_t limit;
     size_t window_size;
-    struct window_list *windows;
 
     uint8_t *block; /* if the chunk is on the heap */
     size_t block_size;
@@ -23,8 +22,7 @@ struct input {
 
 /* The source and the descriptor stay the caller's. */
 struct input input_over_source(struct byte_source *source);
-struct input input_over_file(int descriptor, uint64_t start, uint64_t limit,
-                             struct window_list *windows);
+struct input input_over_file(int descriptor, uint64_t start, uint64_t limit);
 /* It leaves the input empty, and fit for use. */
 void input_drop(struct input *input);
 

@@ -26,7 +26,6 @@ struct reader {
     struct recording_file file;
     struct data_range data;
     directory_parts parts;
-    struct window_list windows;
     VECTOR(struct record_stream) streams; /* the file's, then one for each part */
     struct rounds *rounds;
 
@@ -58,8 +57,7 @@ static struct record_stream main_stream(struct reader *reader)
     bool bounded = !file->pipe_format && !data->unfinished && !data->may_run_on;
     uint64_t limit = bounded ? MIN(data->promised_end, file->size) : file->size;
     struct record_stream stream =
-        stream_over(reader, input_over_file(file->descriptor, data->start, limit, &reader->windows),
-                    file->name);
+        stream_over(reader, input_over_file(file->descriptor, data->start, limit), file->name);
     stream.promised_end = data->promised_end;
     stream.may_run_on = data->may_run_on;
     return stream;
@@ -77,7 +75,7 @@ static struct error *open_parts(struct reader *reader)
             "some of the files between data.0 and %s are missing, and so are their samples",
             path_basename(vector_last(&reader->parts).path));
     vector_for_each(part, &reader->parts) {
-        struct input input = input_over_file(part->descriptor, 0, part->size, &reader->windows);
+        struct input input = input_over_file(part->descriptor, 0, part->size);
         input.window_size = PART_WINDOW_SIZE;
         vector_push(&reader->streams, stream_over(reader, input, part->path));
     }
@@ -322,11 +320,6 @@ void reader_look_ahead(struct reader *reader, void (*visit)(void *context, const
         }
         visit(context, &record);
     }
-}
-
-void reader_shed_pages(struct reader *reader)
-{
-    window_list_shed_pages(&reader->windows);
 }
 
 uint64_t reader_position(const struct reader *reader)

@@ -37,12 +37,6 @@ bool reader_can_look_ahead(const struct reader *reader);
 void reader_look_ahead(struct reader *reader, void (*visit)(void *context, const struct record *),
                        void *context);
 
-/*
- * Gives the pages of held chunks back to the kernel, where the file can supply them again. It is
- * for a file without rounds, whose records are all held until its end.
- */
-void reader_shed_pages(struct reader *reader);
-
 /* In bytes of input. The size is 0 if it is not known. */
 uint64_t reader_position(const struct reader *reader);
 uint64_t reader_size(const struct reader *reader);

@@ -8,7 +8,6 @@
 
 struct window {
     struct chunk chunk;
-    LIST_ENTRY(window) link;
     void *mapping;
     size_t size;
 };
@@ -16,13 +15,11 @@ struct window {
 static void unmap(struct chunk *chunk)
 {
     struct window *window = container_of(chunk, struct window, chunk);
-    LIST_REMOVE(window, link);
     munmap(window->mapping, window->size);
     free(window);
 }
 
-const uint8_t *window_map(struct window_list *list, int descriptor, uint64_t offset, size_t size,
-                          struct chunk **chunk)
+const uint8_t *window_map(int descriptor, uint64_t offset, size_t size, struct chunk **chunk)
 {
     size_t lead = offset % (uint64_t)sysconf(_SC_PAGESIZE);
     uint8_t *mapping = mmap(NULL, lead + size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, descriptor,
@@ -31,15 +28,8 @@ const uint8_t *window_map(struct window_list *list, int descriptor, uint64_t off
         return NULL;
     struct window *window = NEW(struct window);
     *window = (struct window){.chunk = {1, unmap}, .mapping = mapping, .size = lead + size};
-    LIST_INSERT_HEAD(list, window, link);
     *chunk = &window->chunk;
     return mapping + lead;
-}
-
-void window_list_shed_pages(const struct window_list *list)
-{
-    for (struct window *window = LIST_FIRST(list); window; window = LIST_NEXT(window, link))
-        madvise(window->mapping, window->size, MADV_DONTNEED);
 }
 
 static void report_fault(UNUSED int number)

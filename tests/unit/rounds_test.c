@@ -37,14 +37,13 @@ static size_t order_streams(size_t count, uint64_t jitter)
     struct event *event;
     struct perf_event_attr attr = {.sample_type = PERF_SAMPLE_TIME};
     assert_succeeds(event_list_add(&events, &attr, NULL, &event));
-    struct window_list windows = {0};
     struct read_log log = {0};
     struct record_stream streams[STREAMS];
     uint64_t random = jitter;
     for (size_t index = 0, size; index < count; index++) {
         int file = jittery_samples(event, &random, jitter, &size);
         streams[index] =
-            (struct record_stream){input_over_file(file, 0, size, &windows), "part", &events, &log};
+            (struct record_stream){input_over_file(file, 0, size), "part", &events, &log};
     }
 
     struct rounds *rounds;
