@@ -55,15 +55,12 @@ fs = import('fs')
 list_sources = find_program('scripts/list-sources.sh')
 includes = include_directories('src')
 
-generated_sources = []
-if fs.exists('src/view/page/meson.build')
-  subdir('src/view/page')
-endif
+subdir('src/view/page')
 
 cgperf_library = static_library(
   'cgperf',
   run_command(list_sources, 'library', check: true).stdout().split(),
-  generated_sources,
+  flame_page,
   include_directories: includes,
   dependencies: dependencies,
 )

@@ -140,19 +140,6 @@ static bool read_pressure(int descriptor, struct cgroup_pressure *pressure)
     return true;
 }
 
-bool cgroup_usage_cpu_time(const struct cgroup_usage *usage, const char *path, uint64_t *time)
-{
-    AUTO_CLOSE int descriptor = open_cpu_time(usage, path);
-    return read_cpu_time(descriptor, time);
-}
-
-bool cgroup_usage_pressure(const struct cgroup_usage *usage, const char *path,
-                           struct cgroup_pressure *pressure)
-{
-    AUTO_CLOSE int descriptor = open_in(&usage->unified, path, "cpu.pressure");
-    return read_pressure(descriptor, pressure);
-}
-
 static int find_any_thread(const struct cgroupfs *cgroupfs, const char *path)
 {
     struct small_file file;

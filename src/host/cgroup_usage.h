@@ -40,12 +40,6 @@ struct cgroup_usage *cgroup_usage_open(const struct cgroupfs *cgroupfs) NEVER_NU
 void cgroup_usage_close(struct cgroup_usage *usage);
 DEFINE_AUTO(cgroup_usage, cgroup_usage_close)
 
-/* Both take in the cgroups below. False if the cgroup has gone, or the kernel keeps no count. */
-bool cgroup_usage_cpu_time(const struct cgroup_usage *usage, const char *path, uint64_t *time)
-    MUST_CHECK;
-bool cgroup_usage_pressure(const struct cgroup_usage *usage, const char *path,
-                           struct cgroup_pressure *pressure) MUST_CHECK;
-
 /*
  * Where the cpu controller has a hierarchy of its own, one of the cgroup's threads tells its place
  * there; without threads, the same path is tried. False if that place is not known.

@@ -110,8 +110,6 @@ bool procfs_read_task(int tid, struct procfs_task *task)
     task->parent_pid = status_number(status, "\nPPid:");
     task->thread_count = status_number(status, "\nThreads:");
     task->zombie = strstr(status, "\nState:\tZ") || strstr(status, "\nState:\tX");
-    task->kernel_thread = !strstr(status, "\nVmSize:") &&
-                          (task->pid == KTHREADD_PID || task->parent_pid == KTHREADD_PID);
     return task->pid > 0;
 }
 

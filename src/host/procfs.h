@@ -14,7 +14,6 @@ struct procfs_task {
     int parent_pid;
     int thread_count; /* of its process */
     bool zombie;
-    bool kernel_thread;
     char comm[PROCFS_COMM_SIZE];
 };
 

@@ -143,12 +143,6 @@ void table_print_csv(const struct table *table, struct output *output)
     }
 }
 
-void table_clear(struct table *table)
-{
-    table->cells.count = 0;
-    table->text.size = 0;
-}
-
 void table_free(struct table *table)
 {
     vector_free(&table->columns);

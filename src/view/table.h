@@ -44,8 +44,6 @@ void table_add_number(struct table *table, const char *format, ...) PRINTF_LIKE(
 void table_print(const struct table *table, struct output *output);
 void table_print_csv(const struct table *table, struct output *output);
 
-/* Drops the rows and keeps the columns. */
-void table_clear(struct table *table);
 void table_free(struct table *table);
 
 /* The columns that valid UTF-8 takes on a terminal, whatever the locale. */

@@ -1,4 +1,4 @@
-generated_sources += custom_target(
+flame_page = custom_target(
   'flame_page',
   input: 'page.html',
   output: 'flame_page.c',
