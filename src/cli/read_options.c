@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 #include "base/parse.h"
 #include "base/text.h"
 #include "host/cgroupfs.h"
+#include "host/descriptor_limit.h"
 #include "profile/sort_key.h"
 
 enum {
@@ -148,16 +148,6 @@ static const char *default_input(void)
     return input.revents & POLLIN ? "-" : "perf.data";
 }
 
-/* Each mapped file of a recording may be kept open. */
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 struct error *read_options_request(struct read_options *options, struct read_request *request)
 {
     TRY(check_path("--symfs", options->symbols.symfs, true));
@@ -166,7 +156,8 @@ struct error *read_options_request(struct read_options *options, struct read_req
         TRY(check_path("--debug-dir", *directory, true));
     if (!options->paths.count)
         vector_push(&options->paths, default_input());
-    raise_descriptor_limit();
+    /* Each mapped file of a recording may be kept open. */
+    descriptor_limit_raise();
 
     unsigned cpus = parallel_cpu_count();
     *request = (struct read_request){

@@ -3,24 +3,15 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "host/descriptor_limit.h"
 
 #define TASK_CHECK_INTERVAL (100 * NS_PER_MS)
 /* One Ctrl-C can arrive twice, from the terminal and from sudo or timeout. */
 #define SIGNAL_ECHO NS_PER_SECOND
-
-static void raise_descriptor_limit(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
 
 static sigset_t stop_signals(void)
 {
@@ -58,7 +49,7 @@ struct error *live_run_open(struct live_run *run, const struct target_options *o
     *run = (struct live_run){0};
     if (command && *command)
         TRY(workload_start(&run->workload, command, command_output_to_stderr));
-    raise_descriptor_limit();
+    descriptor_limit_raise();
     TRY(target_open(options, run->workload.pid, &run->target));
     return catch_signals(run);
 }
