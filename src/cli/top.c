@@ -7,7 +7,7 @@
 #include "cli/read_options.h"
 #include "cli/sampling_options.h"
 #include "cli/target_options.h"
-#include "profile/history.h"
+#include "profile/recent.h"
 #include "record/live_profile.h"
 #include "record/live_quotas.h"
 #include "record/live_run.h"
@@ -39,7 +39,7 @@ struct top {
     struct live_run run;
     struct live_profile *live;
     struct live_quotas *quotas;
-    struct history history;
+    struct recent recent;
     struct browser *browser; /* NULL for plain text, which goes to `output` */
     struct output output;
 };
@@ -88,8 +88,8 @@ static struct error *start(struct top *top)
     options.detail.inlines = settings->inlines == TOGGLE_ON;
     options.detail.stacks = top->browser != NULL;
     TRY(live_profile_start(&options, &top->live));
-    history_init(&top->history, clock_now(CLOCK_MONOTONIC), settings->delay,
-                 top->browser ? SCREEN_REACH : 0);
+    recent_init(&top->recent, clock_now(CLOCK_MONOTONIC), settings->delay,
+                top->browser ? SCREEN_REACH : 0);
     top->quotas = live_quotas_start(top->run.target);
     return live_run_begin(&top->run, 0);
 }
@@ -111,7 +111,7 @@ static void take_samples(struct top *top)
 {
     uint64_t end;
     AUTO(profile) *profile = live_profile_take(top->live, &end);
-    history_add(&top->history, profile, end);
+    recent_add(&top->recent, profile, end);
 }
 
 /* Gathers an interval that ends at about `due`. False if the run has ended first. */
@@ -125,7 +125,7 @@ static bool gather(struct top *top, uint64_t due, uint64_t length)
     if (!wait_until(top, due))
         return false;
     /* The recorder falls behind while it reads a large file's names. */
-    while (live_profile_time(top->live) < top->history.open_start + length / 2)
+    while (live_profile_time(top->live) < top->recent.open_start + length / 2)
         if (!wait_until(top, clock_now(CLOCK_MONOTONIC) + LATE_SAMPLE_WAIT))
             return false;
     take_samples(top);
@@ -134,7 +134,7 @@ static bool gather(struct top *top, uint64_t due, uint64_t length)
 
 static void show_interval(struct top *top)
 {
-    struct snapshot snapshot = history_close_interval(&top->history);
+    struct snapshot snapshot = recent_close_interval(&top->recent);
     snapshot.lost_in_all = live_profile_lost_samples(top->live);
     if (top->quotas)
         live_quotas_measure(top->quotas, &snapshot);
@@ -154,7 +154,7 @@ static struct error *watch(struct top *top)
     const struct top_settings *settings = top->settings;
     TRY(output_open(&top->output, NULL));
     uint64_t length = top->browser ? MIN(settings->delay, FIRST_SCREEN_DELAY) : settings->delay;
-    uint64_t due = top->history.open_start + length;
+    uint64_t due = top->recent.open_start + length;
     uint64_t left = settings->iterations ?: UINT64_MAX;
     for (; left && !top->output.failure && gather(top, due, length); left--) {
         show_interval(top);
@@ -184,7 +184,7 @@ static struct error *run_top(struct invocation *invocation)
     if (top.live)
         live_profile_free(top.live);
     live_quotas_free(top.quotas);
-    history_free(&top.history);
+    recent_free(&top.recent);
     live_run_close(&top.run);
     return error;
 }

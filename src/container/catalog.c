@@ -318,7 +318,7 @@ bool container_catalog_find(struct container_catalog *catalog, const char *path,
     return final;
 }
 
-struct listing {
+struct running_search {
     struct container_catalog *catalog;
     running_containers *running;
     struct interner seen; /* cgroups */
@@ -326,7 +326,7 @@ struct listing {
 
 static void list_cgroup(void *context, UNUSED uint64_t id, const char *path)
 {
-    struct listing *listing = context;
+    struct running_search *listing = context;
     if (first_task_of(listing->catalog->cgroupfs, path) < 0)
         return;
     CLEANUP(cgroup_path_clear) struct cgroup_path parsed;
@@ -356,7 +356,7 @@ struct error *container_catalog_list(struct container_catalog *catalog, running_
 {
     if (!catalog->cgroupfs)
         TRY(cgroupfs_open(&catalog->cgroupfs));
-    struct listing listing = {catalog, running};
+    struct running_search listing = {catalog, running};
     cgroupfs_walk(catalog->cgroupfs, cgroupfs_top(catalog->cgroupfs), list_cgroup, &listing);
     interner_free(&listing.seen);
     vector_sort(running, compare_running);

@@ -8,13 +8,13 @@
 #include "host/mounts.h"
 #include "host/procfs.h"
 
-struct place {
+struct store_place {
     enum store_kind kind;
     const char *path;
 };
 
 /* In these tables, "~" is the user's home and "@" the user's folder in /run. */
-static const struct place system_places[] = {
+static const struct store_place system_places[] = {
     {STORE_DOCKER, "/var/lib/docker"},
     {STORE_DOCKER, "/var/snap/docker/common/var-lib-docker"},
     {STORE_CONTAINERD, "/run/containerd"},
@@ -27,7 +27,7 @@ static const struct place system_places[] = {
     {0},
 };
 
-static const struct place user_places[] = {
+static const struct store_place user_places[] = {
     {STORE_DOCKER, "~/.local/share/docker"},
     {STORE_STORAGE, "~/.local/share/containers/storage"},
     {STORE_STORAGE, "@/containers"},
@@ -36,7 +36,7 @@ static const struct place user_places[] = {
     {0},
 };
 
-static const struct place system_settings[] = {
+static const struct store_place system_settings[] = {
     {STORE_DOCKER, "/etc/docker/daemon.json"},
     {STORE_CONTAINERD, "/etc/containerd/config.toml"},
     {STORE_STORAGE, "/etc/containers/storage.conf"},
@@ -45,7 +45,7 @@ static const struct place system_settings[] = {
     {0},
 };
 
-static const struct place user_settings[] = {
+static const struct store_place user_settings[] = {
     {STORE_DOCKER, "~/.config/docker/daemon.json"},
     {STORE_STORAGE, "~/.config/containers/storage.conf"},
     {0},
@@ -126,13 +126,13 @@ static void read_settings(struct runtime_set *set, enum store_kind kind, const c
 void discover_configured(struct runtime_set *set)
 {
     AUTO_FREE char *home = is_users(set) ? find_home(set) : NULL;
-    for (const struct place *file = is_users(set) ? user_settings : system_settings; file->path;
-         file++) {
+    for (const struct store_place *file = is_users(set) ? user_settings : system_settings;
+         file->path; file++) {
         AUTO_FREE char *path = expand(set, home, file->path);
         if (path)
             read_settings(set, file->kind, path, home);
     }
-    for (const struct place *place = is_users(set) ? user_places : system_places; place->path;
+    for (const struct store_place *place = is_users(set) ? user_places : system_places; place->path;
          place++) {
         AUTO_FREE char *path = expand(set, home, place->path);
         runtime_set_add(set, place->kind, path);

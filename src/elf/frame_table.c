@@ -19,7 +19,7 @@ struct index_entry {
     int32_t fde;
 };
 
-struct frame_index {
+struct fde_index {
     struct cfi_section section;
     uint64_t function_base;
     uint64_t fde_base; /* an offset in the section */
@@ -30,16 +30,16 @@ struct frame_index {
 };
 
 struct frame_table {
-    struct frame_index eh_frame;
-    struct frame_index debug_frame;
+    struct fde_index eh_frame;
+    struct fde_index debug_frame;
 };
 
-static size_t index_count(const struct frame_index *index)
+static size_t index_count(const struct fde_index *index)
 {
     return index->entries.at ? cursor_left(&index->entries) / sizeof(struct index_entry) : 0;
 }
 
-static struct index_entry index_at(const struct frame_index *index, size_t position)
+static struct index_entry index_at(const struct fde_index *index, size_t position)
 {
     struct cursor in = index->entries;
     in.at += position * sizeof(struct index_entry);
@@ -47,7 +47,7 @@ static struct index_entry index_at(const struct frame_index *index, size_t posit
     return (struct index_entry){function, (int32_t)cursor_u32(&in)};
 }
 
-static bool adopt_linker_index(struct frame_index *index, struct elf_file *file)
+static bool adopt_linker_index(struct fde_index *index, struct elf_file *file)
 {
     struct elf_section header;
     if (!elf_file_segment_of_type(file, PT_GNU_EH_FRAME, &header))
@@ -87,7 +87,7 @@ static int compare_entries(const void *left, const void *right)
     return a->function != b->function ? COMPARE(a->function, b->function) : COMPARE(a->fde, b->fde);
 }
 
-static void index_section(struct frame_index *index)
+static void index_section(struct fde_index *index)
 {
     CLEANUP(cfi_scratch_free) struct cfi_scratch unused = {0};
     for (uint64_t at = 0, end; (end = cfi_entry_end(&index->section, at)); at = end) {
@@ -107,7 +107,7 @@ static void index_section(struct frame_index *index)
                                  index->own_entries.count * sizeof(struct index_entry));
 }
 
-static void build_index(struct frame_index *index, struct elf_file *file, const char *name,
+static void build_index(struct fde_index *index, struct elf_file *file, const char *name,
                         bool is_debug_frame)
 {
     uint64_t size;
@@ -133,7 +133,7 @@ struct frame_table *frame_table_load(struct elf_file *file)
     return NULL;
 }
 
-static void index_free(struct frame_index *index)
+static void index_free(struct fde_index *index)
 {
     free(index->own_section);
     vector_free(&index->own_entries);
@@ -148,7 +148,7 @@ void frame_table_free(struct frame_table *table)
     free(table);
 }
 
-static enum frame_lookup index_find(const struct frame_index *index, uint64_t address,
+static enum frame_lookup index_find(const struct fde_index *index, uint64_t address,
                                     struct cfi_scratch *scratch, struct cfi_function *function)
 {
     int64_t wanted = (int64_t)(address - index->function_base);

@@ -3,30 +3,30 @@
 #include "format/sample.h"
 
 enum {
-    BATCH_RECORDS = 1024,
-    BATCH_SIZE = 1 << 17,
+    STRETCH_RECORDS = 1024,
+    STRETCH_SIZE = 1 << 17,
     LONGEST_FIRST_ROUND = 32 << 20, /* a stream with a longer one is better off with ours */
 };
 
 /* Records that follow each other in one stream. */
-struct batch {
-    uint64_t earliest; /* of this batch and all after it */
-    uint64_t latest;   /* of this batch */
+struct stretch {
+    uint64_t earliest; /* of this stretch and all after it */
+    uint64_t latest;   /* of this stretch */
     uint64_t records;
 };
 
 struct lane {
     struct record_stream *stream;
-    VECTOR(struct batch) batches;
+    VECTOR(struct stretch) stretches;
     size_t next;
 };
 
 struct rounds {
     VECTOR(struct lane) lanes;
     struct lane *current;
-    uint64_t left_in_batch;
+    uint64_t left_in_stretch;
     bool just_ended_round;
-    uint64_t latest;  /* of all batches so far */
+    uint64_t latest;  /* of all stretches so far */
     uint64_t settled; /* what `latest` was at the last round's end; the next releases that much */
     struct chunk *marker_chunk;
     struct perf_event_header *marker;
@@ -37,7 +37,7 @@ void rounds_free(struct rounds *rounds)
     if (!rounds)
         return;
     vector_for_each(lane, &rounds->lanes)
-        vector_free(&lane->batches);
+        vector_free(&lane->stretches);
     vector_free(&rounds->lanes);
     chunk_release(rounds->marker_chunk);
     free(rounds);
@@ -50,7 +50,7 @@ static struct error *next_of(struct record_stream *stream, struct record *record
 }
 
 /* A task or map with no time was there from the start, so it has to come before all else. */
-static void note_time(struct batch *batch, const struct event_list *events,
+static void note_time(struct stretch *stretch, const struct event_list *events,
                       const struct record *record)
 {
     if (record->type >= RECORD_FIRST_USER_TYPE)
@@ -62,8 +62,8 @@ static void note_time(struct batch *batch, const struct event_list *events,
     if (!stamp.time &&
         (record->type == PERF_RECORD_LOST_SAMPLES || record->type == PERF_RECORD_SAMPLE))
         return;
-    batch->earliest = MIN(batch->earliest, stamp.time);
-    batch->latest = MAX(batch->latest, stamp.time);
+    stretch->earliest = MIN(stretch->earliest, stamp.time);
+    stretch->latest = MAX(stretch->latest, stamp.time);
 }
 
 /* With `has_rounds`, it stops at an early round's end and says so there. */
@@ -75,26 +75,27 @@ static struct error *survey(struct lane *lane, const struct event_list *events, 
     stream.events = events;
 
     for (uint64_t size = 0; !stream.ended;) {
-        struct batch batch = {.earliest = UINT64_MAX};
-        for (uint64_t end = size + BATCH_SIZE; size < end && batch.records < BATCH_RECORDS;) {
+        struct stretch stretch = {.earliest = UINT64_MAX};
+        for (uint64_t end = size + STRETCH_SIZE; size < end && stretch.records < STRETCH_RECORDS;) {
             struct record record;
             TRY(next_of(&stream, &record));
             if (!record.bytes)
                 break;
-            batch.records++;
+            stretch.records++;
             if (record.type == RECORD_FINISHED_ROUND && has_rounds && size < LONGEST_FIRST_ROUND) {
                 *has_rounds = true;
                 return NULL;
             }
-            note_time(&batch, events, &record);
+            note_time(&stretch, events, &record);
             size += record.size;
         }
-        vector_push(&lane->batches, batch);
+        vector_push(&lane->stretches, stretch);
     }
     /* The real pass goes on to the end, even if it finds more than this one did. */
-    vector_last(&lane->batches).records = UINT64_MAX;
-    for (struct batch *batch = &vector_last(&lane->batches); batch > lane->batches.items; batch--)
-        batch[-1].earliest = MIN(batch[-1].earliest, batch->earliest);
+    vector_last(&lane->stretches).records = UINT64_MAX;
+    for (struct stretch *stretch = &vector_last(&lane->stretches); stretch > lane->stretches.items;
+         stretch--)
+        stretch[-1].earliest = MIN(stretch[-1].earliest, stretch->earliest);
     return NULL;
 }
 
@@ -118,17 +119,17 @@ struct error *rounds_plan(struct record_stream *streams, size_t count,
     return NULL;
 }
 
-static const struct batch *next_batch(const struct lane *lane)
+static const struct stretch *next_stretch(const struct lane *lane)
 {
-    return &lane->batches.items[lane->next];
+    return &lane->stretches.items[lane->next];
 }
 
 static struct lane *earliest_lane(struct rounds *rounds)
 {
     struct lane *earliest = NULL;
     vector_for_each(lane, &rounds->lanes) {
-        if (lane->next < lane->batches.count &&
-            (!earliest || next_batch(lane)->earliest < next_batch(earliest)->earliest))
+        if (lane->next < lane->stretches.count &&
+            (!earliest || next_stretch(lane)->earliest < next_stretch(earliest)->earliest))
             earliest = lane;
     }
     return earliest;
@@ -137,12 +138,12 @@ static struct lane *earliest_lane(struct rounds *rounds)
 struct error *rounds_next(struct rounds *rounds, struct record *record, struct record_stream **from)
 {
     for (;;) {
-        while (rounds->left_in_batch) {
-            rounds->left_in_batch--;
+        while (rounds->left_in_stretch) {
+            rounds->left_in_stretch--;
             *from = rounds->current->stream;
             TRY(next_of(*from, record));
             if (!record->bytes)
-                rounds->left_in_batch = 0;
+                rounds->left_in_stretch = 0;
             else if (record->type != RECORD_FINISHED_ROUND)
                 return NULL;
         }
@@ -152,15 +153,16 @@ struct error *rounds_next(struct rounds *rounds, struct record *record, struct r
             *record = (struct record){0};
             return NULL;
         }
-        const struct batch *batch = next_batch(lane);
-        rounds->just_ended_round = !rounds->just_ended_round && batch->earliest >= rounds->settled;
+        const struct stretch *stretch = next_stretch(lane);
+        rounds->just_ended_round =
+            !rounds->just_ended_round && stretch->earliest >= rounds->settled;
         if (rounds->just_ended_round) {
             rounds->settled = rounds->latest;
             *record = record_at(rounds->marker, rounds->marker_chunk);
             return NULL;
         }
-        rounds->latest = MAX(rounds->latest, batch->latest);
-        rounds->left_in_batch = batch->records;
+        rounds->latest = MAX(rounds->latest, stretch->latest);
+        rounds->left_in_stretch = stretch->records;
         lane->next++;
     }
 }

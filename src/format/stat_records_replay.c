@@ -6,7 +6,7 @@
 #include "format/extension.h"
 #include "format/stat_records.h"
 
-struct replay {
+struct stat_replay {
     struct reader *reader;
     struct stat_counts *counts;
     struct interner places; /* (CPU, thread) to the index of a source */
@@ -16,7 +16,7 @@ struct replay {
 };
 
 /* A pipe brings its events and their names one by one, but all of them before the first count. */
-static void adopt_events(struct replay *replay)
+static void adopt_events(struct stat_replay *replay)
 {
     struct stat_counts *counts = replay->counts;
     const struct event_list *list = reader_events(replay->reader);
@@ -26,7 +26,7 @@ static void adopt_events(struct replay *replay)
     }
 }
 
-static struct stat_event *find_event(struct replay *replay, uint64_t id)
+static struct stat_event *find_event(struct stat_replay *replay, uint64_t id)
 {
     adopt_events(replay);
     const struct event *event = event_list_find_id(reader_events(replay->reader), id);
@@ -34,7 +34,7 @@ static struct stat_event *find_event(struct replay *replay, uint64_t id)
     return known ? &replay->counts->events.items[event->index] : NULL;
 }
 
-static bool apply_update(struct replay *replay, struct cursor body)
+static bool apply_update(struct stat_replay *replay, struct cursor body)
 {
     uint64_t kind = cursor_u64(&body);
     struct stat_event *event = find_event(replay, cursor_u64(&body));
@@ -69,7 +69,7 @@ static bool apply_configuration(struct stat_counts *counts, struct cursor body)
 }
 
 /* Before 5.17, perf stored a CPU's place in the map rather than its number. */
-static int cpu_number(const struct replay *replay, uint32_t stored)
+static int cpu_number(const struct stat_replay *replay, uint32_t stored)
 {
     const int_vector *cpus = &replay->counts->cpus;
     char *rest;
@@ -84,7 +84,7 @@ static bool has_room(const struct stat_counts *counts)
     return (counts->sources.count + 1) * MAX(counts->events.count, (size_t)1) <= MAX_STAT_COUNTS;
 }
 
-static bool apply_stat(struct replay *replay, struct cursor body)
+static bool apply_stat(struct stat_replay *replay, struct cursor body)
 {
     struct stat_counts *counts = replay->counts;
     struct stat_event *event = find_event(replay, cursor_u64(&body));
@@ -140,7 +140,7 @@ static bool apply_source(struct stat_counts *counts, uint64_t index, struct curs
     return !payload.failed;
 }
 
-static bool apply_cgroup_counts(struct replay *replay, struct cursor payload)
+static bool apply_cgroup_counts(struct stat_replay *replay, struct cursor payload)
 {
     uint64_t grouping = cursor_uleb128(&payload);
     uint64_t source = cursor_uleb128(&payload);
@@ -152,7 +152,7 @@ static bool apply_cgroup_counts(struct replay *replay, struct cursor payload)
     return source == NO_SOURCE || apply_source(replay->counts, source - 1, payload);
 }
 
-static bool apply_round(struct replay *replay, struct cursor body)
+static bool apply_round(struct stat_replay *replay, struct cursor body)
 {
     struct stat_counts *counts = replay->counts;
     cursor_u64(&body);
@@ -164,7 +164,7 @@ static bool apply_round(struct replay *replay, struct cursor body)
     return !body.failed;
 }
 
-static bool apply(struct replay *replay, const struct record *record)
+static bool apply(struct stat_replay *replay, const struct record *record)
 {
     struct extension extension;
     switch (record->type) {
@@ -188,7 +188,7 @@ static bool apply(struct replay *replay, const struct record *record)
     }
 }
 
-static struct error *replay_all(struct replay *replay, void (*visit)(void *), void *context)
+static struct error *replay_all(struct stat_replay *replay, void (*visit)(void *), void *context)
 {
     for (struct record record;;) {
         TRY(reader_next(replay->reader, &record));
@@ -209,7 +209,7 @@ static struct error *replay_all(struct replay *replay, void (*visit)(void *), vo
 struct error *stat_records_replay(struct reader *reader, struct stat_counts *counts,
                                   void (*visit)(void *context), void *context)
 {
-    struct replay replay = {.reader = reader, .counts = counts};
+    struct stat_replay replay = {.reader = reader, .counts = counts};
     struct error *error = replay_all(&replay, visit, context);
     interner_free(&replay.places);
     if (replay.unusable)

@@ -28,7 +28,7 @@ static void read_formats(struct cursor *rest, const char *system, struct tracing
     for (uint32_t count = cursor_u32(rest); count && !rest->failed; count--) {
         struct cursor text = take_file(rest);
         if (cursor_left(&text))
-            vector_push(&data->formats, (struct tracepoint_format){system, text});
+            vector_push(&data->formats, (struct stored_format){system, text});
     }
 }
 
@@ -68,7 +68,7 @@ static const char *next_value(char **lines, const char *key)
     return line ? text_after_prefix(line, key) : NULL;
 }
 
-char *tracepoint_format_name(const struct tracepoint_format *format, uint64_t *id)
+char *tracepoint_format_name(const struct stored_format *format, uint64_t *id)
 {
     AUTO_FREE char *start = xstrndup((const char *)format->text.at,
                                      MIN(cursor_left(&format->text), (size_t)NAME_AND_ID_SIZE));

@@ -4,7 +4,7 @@
 #include "base/cursor.h"
 #include "base/vector.h"
 
-struct tracepoint_format {
+struct stored_format {
     const char *system;
     struct cursor text;
 };
@@ -15,7 +15,7 @@ struct tracing_data {
     uint8_t long_size;
     uint32_t page_size;
     struct cursor header_page;
-    VECTOR(struct tracepoint_format) formats;
+    VECTOR(struct stored_format) formats;
     struct cursor printk_formats;
 };
 
@@ -26,4 +26,4 @@ bool tracing_data_parse(const void *bytes, size_t size, struct tracing_data *dat
 void tracing_data_free(struct tracing_data *data);
 
 /* Gives "system:name" for the caller to free, and the attr's config. NULL if either is missing. */
-char *tracepoint_format_name(const struct tracepoint_format *format, uint64_t *id) MUST_CHECK;
+char *tracepoint_format_name(const struct stored_format *format, uint64_t *id) MUST_CHECK;

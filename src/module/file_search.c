@@ -29,7 +29,7 @@ struct search {
     struct found_file result;
 };
 
-struct candidate {
+struct candidate_file {
     enum place place;
     int descriptor;
     struct file_marks marks;
@@ -89,7 +89,7 @@ static bool is_after_mapping(const struct search *search, uint64_t file_time)
     return file_time_is_after(file_time, wall_time_of_monotonic(time + (uint64_t)table->clock_lag));
 }
 
-static bool is_linked_into_cache(const struct candidate *candidate)
+static bool is_linked_into_cache(const struct candidate_file *candidate)
 {
     AUTO_FREE char *path = build_id_cache_path(candidate->id, "elf");
     struct file_marks cached;
@@ -98,7 +98,7 @@ static bool is_linked_into_cache(const struct candidate *candidate)
 }
 
 /* perf caches a file by linking it, which changes it without writing to it. */
-static bool is_unchanged(const struct search *search, const struct candidate *candidate)
+static bool is_unchanged(const struct search *search, const struct candidate_file *candidate)
 {
     if (!is_after_mapping(search, candidate->marks.changed))
         return true;
@@ -109,7 +109,7 @@ static bool is_unchanged(const struct search *search, const struct candidate *ca
            !is_after_mapping(search, candidate->marks.born);
 }
 
-static bool has_recorded_inode(const struct search *search, const struct candidate *candidate)
+static bool has_recorded_inode(const struct search *search, const struct candidate_file *candidate)
 {
     const struct module_facts *facts = search->facts;
     if (!facts->inode)
@@ -123,7 +123,7 @@ static bool has_recorded_inode(const struct search *search, const struct candida
  * perf made its table when it ended, from the files then at those paths on the host. If that very
  * file is still here and is not the one that was mapped, the entry is about another program.
  */
-static bool refutes_table(const struct search *search, const struct candidate *candidate)
+static bool refutes_table(const struct search *search, const struct candidate_file *candidate)
 {
     const struct module_table *table = search->state->table;
     const struct module_facts *facts = search->facts;
@@ -139,7 +139,7 @@ static bool refutes_table(const struct search *search, const struct candidate *c
 }
 
 static enum unknown_reason judge_by_description(const struct search *search,
-                                                const struct candidate *candidate)
+                                                const struct candidate_file *candidate)
 {
     const struct file_description *description = search->description;
     bool same_id = build_id_matches(&description->build_id, candidate->id);
@@ -154,7 +154,7 @@ static enum unknown_reason judge_by_description(const struct search *search,
     return UNKNOWN_FILE_DIFFERS;
 }
 
-static enum unknown_reason judge(struct search *search, const struct candidate *candidate)
+static enum unknown_reason judge(struct search *search, const struct candidate_file *candidate)
 {
     if (search->description)
         return judge_by_description(search, candidate);
@@ -177,7 +177,7 @@ static enum unknown_reason judge(struct search *search, const struct candidate *
 static bool consider(struct search *search, enum place place, int opened)
 {
     AUTO_CLOSE int descriptor = opened;
-    struct candidate candidate = {place, descriptor};
+    struct candidate_file candidate = {place, descriptor};
     struct found_file found =
         found_file_open(descriptor < 0 ? -1 : fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
     if (found.file) {

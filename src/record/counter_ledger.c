@@ -9,7 +9,7 @@
 #define FIRST_RETRY (5 * NS_PER_MS)
 #define LAST_RETRY (60 * NS_PER_SECOND)
 
-struct labels {
+struct row_labels {
     const char *cgroup;
     const char *container;
     const char *pod;
@@ -17,7 +17,7 @@ struct labels {
 
 struct account {
     uint64_t id;
-    struct labels labels; /* in the counts' texts */
+    struct row_labels labels; /* in the counts' texts */
     enum container_verdict verdict;
     bool named; /* for good */
     uint64_t first_lookup;
@@ -47,7 +47,7 @@ static struct error *open_catalog(const struct target *target, struct container_
 
 /* Returns whether the names are final. */
 static bool look_up(struct container_catalog *catalog, struct interner *texts,
-                    struct labels *labels)
+                    struct row_labels *labels)
 {
     CLEANUP(container_clear) struct container container = {0};
     bool final = container_catalog_find(catalog, labels->cgroup, &container);
@@ -57,7 +57,7 @@ static bool look_up(struct container_catalog *catalog, struct interner *texts,
     return final;
 }
 
-static void label_source(struct stat_source *source, const struct labels *labels)
+static void label_source(struct stat_source *source, const struct row_labels *labels)
 {
     source->cgroup = labels->cgroup;
     source->container = labels->container;
@@ -71,7 +71,7 @@ struct error *counter_ledger_label(const struct target *target, struct stat_coun
     /* The first CPU's sources are followed by the same cgroups for each of the others. */
     size_t cgroups = target->cgroups.count;
     for (size_t i = 0; i < cgroups; i++) {
-        struct labels labels = {.cgroup = counts->sources.items[i].cgroup};
+        struct row_labels labels = {.cgroup = counts->sources.items[i].cgroup};
         look_up(catalog, &counts->texts, &labels);
         for (size_t same = i; same < counts->sources.count; same += cgroups)
             label_source(&counts->sources.items[same], &labels);
@@ -176,7 +176,7 @@ static bool settle(struct counter_ledger *ledger, struct account *account, uint6
     uint64_t age = now - account->first_lookup;
     account->next_lookup = now + FIRST_RETRY + age / 4;
 
-    struct labels *labels = &account->labels;
+    struct row_labels *labels = &account->labels;
     if (!labels->cgroup && first && account->id != COUNTER_LEDGER_UNKNOWN) {
         AUTO_FREE char *path = cgroupfs_path_of_id(ledger->target->cgroupfs, account->id);
         labels->cgroup = interner_text(&ledger->counts->texts, path);
@@ -190,7 +190,7 @@ static bool settle(struct counter_ledger *ledger, struct account *account, uint6
 
     if (!account->named) {
         /* Once a container has gone, less is known of it than before. */
-        struct labels found = *labels;
+        struct row_labels found = *labels;
         account->named = look_up(ledger->catalog, &ledger->counts->texts, &found);
         if (account->named || (!labels->container && !labels->pod))
             *labels = found;
@@ -226,7 +226,7 @@ static struct stat_source *row_of(struct counter_ledger *ledger, const void *key
 
 /* `labels` may be NULL, to keep those that the row has. */
 static void credit(struct counter_ledger *ledger, const struct account *account,
-                   struct stat_source *row, const struct labels *labels)
+                   struct stat_source *row, const struct row_labels *labels)
 {
     size_t events = ledger->counts->events.count;
     for (size_t slot = 0; slot < ledger->counts->cpus.count; slot++) {
@@ -249,7 +249,7 @@ static void credit_subtrees(struct counter_ledger *ledger, const struct account 
         if (!counter_subtrees_match(ledger->subtrees, path))
             continue;
         struct stat_source *row = row_of(ledger, path, length);
-        struct labels above = {.cgroup = interner_text(&ledger->counts->texts, path)};
+        struct row_labels above = {.cgroup = interner_text(&ledger->counts->texts, path)};
         credit(ledger, account, row,
                !own_path[length] ? &account->labels
                : row->cgroup     ? NULL
@@ -259,7 +259,7 @@ static void credit_subtrees(struct counter_ledger *ledger, const struct account 
 
 static void credit_own_row(struct counter_ledger *ledger, const struct account *account)
 {
-    struct labels labels = account->labels;
+    struct row_labels labels = account->labels;
     if (!labels.cgroup)
         labels.cgroup = interner_text(&ledger->counts->texts, "[unknown]");
     credit(ledger, account, row_of(ledger, &account->id, sizeof(account->id)), &labels);

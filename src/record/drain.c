@@ -41,7 +41,7 @@ static void hand_over(struct drain *drain)
 {
     if (drain->sieve.off_cpu)
         off_cpu_watch_end_round(drain->sieve.off_cpu);
-    struct batch *batch =
+    struct feed_batch *batch =
         feed_take_batch(&drain->sieve.feed, atomic_exchange(&drain->handover->spent, NULL));
     publish_losses(drain, &drain->sieve.lost);
     batch->time = clock_now(CLOCK_MONOTONIC);

@@ -1,6 +1,6 @@
 #include "record/feed.h"
 
-void batch_free(struct batch *batch)
+void feed_batch_free(struct feed_batch *batch)
 {
     if (!batch)
         return;
@@ -33,20 +33,20 @@ void feed_add_made(struct feed *feed)
     feed->made.size = 0;
 }
 
-struct batch *feed_take_batch(struct feed *feed, struct batch *spent)
+struct feed_batch *feed_take_batch(struct feed *feed, struct feed_batch *spent)
 {
-    struct batch *taken = xmemdup(&feed->batch, sizeof(feed->batch));
-    feed->batch = (struct batch){0};
+    struct feed_batch *taken = xmemdup(&feed->batch, sizeof(feed->batch));
+    feed->batch = (struct feed_batch){0};
     if (spent) {
         feed->batch.records.data = TAKE(spent->records.data);
         feed->batch.records.capacity = spent->records.capacity;
-        batch_free(spent);
+        feed_batch_free(spent);
     }
     return taken;
 }
 
 void feed_free(struct feed *feed)
 {
-    batch_free(feed_take_batch(feed, NULL));
+    feed_batch_free(feed_take_batch(feed, NULL));
     buffer_free(&feed->made);
 }

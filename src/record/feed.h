@@ -18,7 +18,7 @@ typedef VECTOR(struct annotator *) annotator_list;
     } while (0)
 
 /* Each becomes one round of the output. */
-struct batch {
+struct feed_batch {
     struct buffer records;
     u64_vector removed_cgroups;
     struct wait_round waits;
@@ -28,13 +28,13 @@ struct batch {
     bool ends_recording;
 };
 
-void batch_free(struct batch *batch);
+void feed_batch_free(struct feed_batch *batch);
 
 /* For the thread that drains the rings. */
 struct feed {
     const annotator_list *annotators;
     const struct event *tracker; /* the stored one, which owns the records that we make up */
-    struct batch batch;
+    struct feed_batch batch;
     struct buffer made;
     uint64_t time; /* of the record in hand; 0 while what came before the recording is described */
 };
@@ -47,7 +47,7 @@ struct record_encoder feed_encoder(struct feed *feed, int32_t pid, int32_t tid);
 void feed_add_made(struct feed *feed);
 
 /* Leaves an empty batch in its place, with the memory of `spent`, which may be NULL. */
-struct batch *feed_take_batch(struct feed *feed, struct batch *spent) NEVER_NULL;
+struct feed_batch *feed_take_batch(struct feed *feed, struct feed_batch *spent) NEVER_NULL;
 void feed_free(struct feed *feed);
 
 /* Steps through a buffer of whole records. Start with a zeroed `record`. */

@@ -7,8 +7,8 @@
 
 struct handover {
     struct queue batches;
-    _Atomic(struct batch *) spent; /* one that was written, whose memory can serve again */
-    atomic_size_t backlog;         /* bytes of records in them */
+    _Atomic(struct feed_batch *) spent; /* one that was written, whose memory can serve again */
+    atomic_size_t backlog;              /* bytes of records in them */
 
     /* Requests to the drain, which `wake`, an eventfd, makes it notice. */
     atomic_bool stop;

@@ -193,7 +193,7 @@ void recorder_close(struct recorder *recorder)
         session_free(recorder->context.session);
     features_free(&recorder->features);
     event_plan_free(&recorder->plan);
-    batch_free(recorder->handover.spent);
+    feed_batch_free(recorder->handover.spent);
     queue_destroy(&recorder->handover.batches);
     cleanup_descriptor(&recorder->handover.wake);
     cleanup_descriptor(&recorder->handover.ended);

@@ -131,7 +131,7 @@ static void take_waits(struct scribe *scribe, const struct wait_round *round)
 /* A mark promises that nothing from before the previous one is still to come, as a wait may be. */
 static bool may_end_round(struct scribe *scribe)
 {
-    const struct batch *batch = scribe->batch;
+    const struct feed_batch *batch = scribe->batch;
     if (!batch || !scribe->waits.event)
         return true;
     if (batch->waits.unsettled_since <= scribe->marked_at && !batch->ends_recording)
@@ -186,7 +186,7 @@ static struct error *end_output(struct scribe *scribe)
     return open ? scribe->sink->hooks->end(scribe->sink) : NULL;
 }
 
-static struct error *restart_output(struct scribe *scribe, const struct batch *last)
+static struct error *restart_output(struct scribe *scribe, const struct feed_batch *last)
 {
     /* Not the time now: this thread may lag, and the clock may have been set since. */
     scribe->features->sample_clock_time = last->time;
@@ -199,14 +199,14 @@ static struct error *restart_output(struct scribe *scribe, const struct batch *l
     return write_round(scribe);
 }
 
-static void forget_the_departed(struct scribe *scribe, const struct batch *batch)
+static void forget_the_departed(struct scribe *scribe, const struct feed_batch *batch)
 {
     vector_for_each(id, &batch->removed_cgroups)
         cgroup_table_forget(&scribe->session->cgroups, *id);
     task_table_reap(scribe->session->tasks, batch->time);
 }
 
-static struct error *take_batch(struct scribe *scribe, const struct batch *batch)
+static struct error *take_batch(struct scribe *scribe, const struct feed_batch *batch)
 {
     scribe->batch = batch;
     scribe->sites_filled = 0;
@@ -228,11 +228,11 @@ void *scribe_run(void *context)
 {
     struct scribe *scribe = context;
     pthread_setname_np(pthread_self(), "cgperf-write");
-    for (struct batch *batch; (batch = queue_pop(&scribe->handover->batches));) {
+    for (struct feed_batch *batch; (batch = queue_pop(&scribe->handover->batches));) {
         if (!scribe->failure && (scribe->failure = take_batch(scribe, batch)))
             eventfd_write(scribe->handover->ended, 1);
         scribe->handover->backlog -= batch->records.size;
-        batch_free(atomic_exchange(&scribe->handover->spent, batch));
+        feed_batch_free(atomic_exchange(&scribe->handover->spent, batch));
     }
     eventfd_write(scribe->handover->ended, 1);
     return NULL;

@@ -28,9 +28,9 @@ struct scribe {
     VECTOR(struct annotated_frame) frames;
     struct sampled_tasks told;
 
-    const struct batch *batch; /* the one in hand, or NULL */
-    size_t sites_filled;       /* of its new ones */
-    uint64_t marked_at;        /* the time of the last batch whose round was marked as ended */
+    const struct feed_batch *batch; /* the one in hand, or NULL */
+    size_t sites_filled;            /* of its new ones */
+    uint64_t marked_at;             /* the time of the last batch whose round was marked as ended */
 };
 
 struct error *scribe_begin_output(struct scribe *scribe) MUST_CHECK;

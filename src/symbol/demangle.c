@@ -19,7 +19,7 @@ enum {
 
 typedef int demangler_fn(const char *mangled, int options, demangle_callbackref emit, void *sink);
 
-struct sink {
+struct bounded_output {
     struct buffer *out;
     size_t limit;
     jmp_buf too_long;
@@ -27,7 +27,7 @@ struct sink {
 
 static void sink_put(const char *text, size_t size, void *opaque)
 {
-    struct sink *sink = opaque;
+    struct bounded_output *sink = opaque;
     if (sink->out->size + size > sink->limit)
         longjmp(sink->too_long, 1);
     buffer_put(sink->out, text, size);
@@ -35,7 +35,7 @@ static void sink_put(const char *text, size_t size, void *opaque)
 
 static bool run_demangler(demangler_fn *demangler, struct buffer *out, const char *name)
 {
-    struct sink sink = {.out = out, .limit = out->size + MAX_DEMANGLED_SIZE};
+    struct bounded_output sink = {.out = out, .limit = out->size + MAX_DEMANGLED_SIZE};
     if (!setjmp(sink.too_long))
         if (demangler(name, DMGL_NO_OPTS, sink_put, &sink))
             return true;

@@ -11,13 +11,13 @@ enum {
     MAX_BYTES_TO_RERUN = 1 << 14,
 };
 
-struct listed_path {
+struct source_path {
     const char *name; /* may be NULL */
     uint64_t folder;
     char *whole; /* made on first use */
 };
 
-typedef VECTOR(struct listed_path) path_vector;
+typedef VECTOR(struct source_path) path_vector;
 
 struct row {
     uint64_t address;
@@ -103,7 +103,7 @@ static void read_described_paths(const struct line_table *table, struct cursor *
     if (count > MAX_PATHS || count > cursor_left(in))
         cursor_fail(in);
     while (count-- && !in->failed) {
-        struct listed_path path = {0};
+        struct source_path path = {0};
         struct cursor fields = description;
         for (unsigned i = 0; i < field_count; i++) {
             uint64_t meaning = cursor_uleb128(&fields);
@@ -121,12 +121,12 @@ static void read_described_paths(const struct line_table *table, struct cursor *
 /* Before DWARF 5 both lists count from 1, and end with an empty name. */
 static void read_plain_paths(struct line_table *table, struct cursor *in, const char *folder)
 {
-    vector_push(&table->folders, (struct listed_path){folder});
+    vector_push(&table->folders, (struct source_path){folder});
     for (const char *name; *(name = cursor_text(in)) && table->folders.count < MAX_PATHS;)
-        vector_push(&table->folders, (struct listed_path){name});
-    vector_push(&table->files, (struct listed_path){0});
+        vector_push(&table->folders, (struct source_path){name});
+    vector_push(&table->files, (struct source_path){0});
     for (const char *name; *(name = cursor_text(in)) && table->files.count < MAX_PATHS;) {
-        vector_push(&table->files, (struct listed_path){name, cursor_uleb128(in)});
+        vector_push(&table->files, (struct source_path){name, cursor_uleb128(in)});
         cursor_uleb128(in); /* its time */
         cursor_uleb128(in); /* its size */
     }
@@ -273,7 +273,7 @@ static void append_component(struct buffer *path, const char *component)
 
 struct source_frame line_table_place(struct line_table *table, uint64_t file, uint64_t line)
 {
-    struct listed_path *listed = file < table->files.count ? &table->files.items[file] : NULL;
+    struct source_path *listed = file < table->files.count ? &table->files.items[file] : NULL;
     if (!listed || !listed->name)
         return (struct source_frame){0};
     if (!listed->whole) {

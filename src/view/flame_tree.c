@@ -1,7 +1,7 @@
 #include "view/flame_tree.h"
 
 /* What a profile's labels come to. */
-struct place {
+struct tree_position {
     uint32_t prefix;
     uint32_t series;
     uint32_t step;
@@ -16,7 +16,7 @@ struct last_path {
 struct translation {
     const struct profile *profile;
     struct interner prefixes;
-    VECTOR(struct place) places;         /* by labels */
+    VECTOR(struct tree_position) places; /* by labels */
     u32_vector frames;                   /* by location */
     VECTOR(struct last_path) last_paths; /* by stack */
     u32_vector scratch;
@@ -44,7 +44,7 @@ static void translate(struct translation *translation, struct flame_tree *tree,
     vector_for_each(labels, &profile->labels) {
         struct flame_prefix prefix = flame_frames_of_labels(&tree->frames, labels);
         vector_push(&translation->places,
-                    (struct place){
+                    (struct tree_position){
                         .prefix = interner_add(&translation->prefixes, &prefix, sizeof(prefix)),
                         .series = (uint32_t)tree->series_periods.count + labels->event,
                         .step = flame_timeline_step_of(timeline, labels->input, labels->time),
@@ -82,7 +82,7 @@ static void add_runs(struct flame_tree *tree, const struct translation *translat
     uint32_t series = (uint32_t)tree->series_periods.count;
     uint64_t total = 0;
     vector_for_each(run, &translation->profile->runs) {
-        struct place place = translation->places.items[run->labels];
+        struct tree_position place = translation->places.items[run->labels];
         const struct flame_prefix *prefix = interner_key(&translation->prefixes, place.prefix);
         vector_push(&tree->cell_paths,
                     interner_add(&tree->paths, prefix->frames, depth * sizeof(uint32_t)));
@@ -98,7 +98,7 @@ void flame_tree_add(struct flame_tree *tree, const struct profile *profile,
     CLEANUP(translation_free) struct translation translation = {.profile = profile};
     translate(&translation, tree, timeline);
     vector_for_each(entry, &profile->entries) {
-        struct place place = translation.places.items[entry->labels];
+        struct tree_position place = translation.places.items[entry->labels];
         vector_push(&tree->cell_paths, add_path(tree, &translation, place.prefix, entry));
         vector_push(&tree->cells,
                     (struct flame_cell){place.series, place.step, weight_of_entry(entry)});

@@ -24,7 +24,7 @@ struct layout {
 };
 
 /* Lanes take the rows of a batch in turn, each on a thread. */
-struct batch {
+struct row_batch {
     const struct layout *layout;
     const struct group_row *rows;
     size_t row_count;
@@ -154,7 +154,7 @@ static void put_row(struct buffer *out, const struct layout *layout, const struc
 
 static void run_lane(void *context, size_t lane)
 {
-    struct batch *batch = context;
+    struct row_batch *batch = context;
     const struct layout *layout = batch->layout;
     CLEANUP(buffer_free) struct buffer scratch = {0};
     for (size_t i = lane; i < batch->row_count; i += batch->lane_count) {
@@ -169,7 +169,7 @@ static void run_lane(void *context, size_t lane)
 }
 
 /* Returns how many bytes it printed. */
-static size_t print_batch(struct batch *batch, struct output *output)
+static size_t print_batch(struct row_batch *batch, struct output *output)
 {
     parallel_for(batch->lane_count, (unsigned)batch->lane_count, run_lane, batch);
     size_t size = 0;
@@ -186,7 +186,8 @@ static size_t print_batch(struct batch *batch, struct output *output)
 static void print_rows(const struct layout *layout, size_t row_count, struct output *output)
 {
     unsigned threads = layout->grouping->request.keep_entries ? layout->style->threads : 1;
-    struct batch batch = {.layout = layout, .lane_count = MAX(1, MIN(threads, (size_t)MAX_LANES))};
+    struct row_batch batch = {.layout = layout,
+                              .lane_count = MAX(1, MIN(threads, (size_t)MAX_LANES))};
     size_t wanted = batch.lane_count;
     for (size_t done = 0; done < row_count && !output->failure; done += batch.row_count) {
         batch.rows = &layout->grouping->rows.items[done];

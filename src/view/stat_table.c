@@ -10,13 +10,13 @@ enum {
 };
 
 /* Which labels tell the rows apart. */
-struct labels {
+struct shown_labels {
     bool time, cpu, thread, cgroup, container, pod;
 };
 
-static struct labels choose_labels(const struct stat_rows *rows)
+static struct shown_labels choose_labels(const struct stat_rows *rows)
 {
-    struct labels labels = {
+    struct shown_labels labels = {
         .time = rows->counts->interval != 0,
         .thread = rows->grouping == STAT_BY_THREAD,
         .cgroup = rows->grouping == STAT_BY_CGROUP || rows->grouping == STAT_BY_SUBTREE,
@@ -31,7 +31,7 @@ static struct labels choose_labels(const struct stat_rows *rows)
     return labels;
 }
 
-static void add_leading_columns(struct table *table, struct labels labels)
+static void add_leading_columns(struct table *table, struct shown_labels labels)
 {
     if (labels.time)
         table_add_column(table, "time", TABLE_RIGHT);
@@ -41,7 +41,7 @@ static void add_leading_columns(struct table *table, struct labels labels)
         table_add_column(table, "CPU", TABLE_LEFT);
 }
 
-static void add_leading_cells(struct table *table, struct labels labels,
+static void add_leading_cells(struct table *table, struct shown_labels labels,
                               const struct stat_rows *rows, const struct stat_row *row)
 {
     if (labels.time)
@@ -52,7 +52,7 @@ static void add_leading_cells(struct table *table, struct labels labels,
         table_add_printf(table, "CPU%d", row->cpu);
 }
 
-static void add_cgroup_columns(struct table *table, struct labels labels)
+static void add_cgroup_columns(struct table *table, struct shown_labels labels)
 {
     if (labels.container)
         table_add_column(table, "container", TABLE_LEFT);
@@ -62,7 +62,8 @@ static void add_cgroup_columns(struct table *table, struct labels labels)
         table_add_column(table, "cgroup", TABLE_LEFT);
 }
 
-static void add_cgroup_cells(struct table *table, struct labels labels, const struct stat_row *row)
+static void add_cgroup_cells(struct table *table, struct shown_labels labels,
+                             const struct stat_row *row)
 {
     bool nameless = !labels.cgroup && !row->container && !row->pod;
     const char *absent = nameless ? row->cgroup ?: "[none]" : "-";
@@ -87,7 +88,8 @@ static void add_remark_cells(struct table *table, const struct stat_reading *rea
         table_add_text(table, NULL);
 }
 
-static void print_lines(const struct stat_rows *rows, struct labels labels, struct output *output)
+static void print_lines(const struct stat_rows *rows, struct shown_labels labels,
+                        struct output *output)
 {
     CLEANUP(table_free) struct table table = {.hide_titles = true};
     add_leading_columns(&table, labels);
@@ -125,7 +127,8 @@ static void add_event_columns(struct table *table, const struct stat_counts *cou
     }
 }
 
-static void print_matrix(const struct stat_rows *rows, struct labels labels, struct output *output)
+static void print_matrix(const struct stat_rows *rows, struct shown_labels labels,
+                         struct output *output)
 {
     CLEANUP(table_free) struct table table = {.indent = " "};
     CLEANUP(arena_free) struct arena titles = {0};
@@ -152,7 +155,7 @@ static void print_matrix(const struct stat_rows *rows, struct labels labels, str
 
 void stat_table_print(const struct stat_rows *rows, struct output *output)
 {
-    struct labels labels = choose_labels(rows);
+    struct shown_labels labels = choose_labels(rows);
     if (!rows->rows.count && labels.time)
         buffer_printf(&output->buffer, " %10.3f  nothing ran\n",
                       (double)rows->counts->elapsed / NS_PER_SECOND);

@@ -27,7 +27,7 @@ struct tracepoint_printer {
 /* The library's parser keeps its state in globals. */
 static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void add_format(struct tracepoint_printer *printer, const struct tracepoint_format *format)
+static void add_format(struct tracepoint_printer *printer, const struct stored_format *format)
 {
     uint64_t id;
     AUTO_FREE char *name = tracepoint_format_name(format, &id);

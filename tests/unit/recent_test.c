@@ -1,4 +1,4 @@
-#include "profile/history.h"
+#include "profile/recent.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -23,24 +23,24 @@ static void add_sample(struct profile_builder *builder, struct labels labels, co
         builder, &(struct profile_entry){id, profile_builder_add_stack(builder, &stack), 1, 10});
 }
 
-static struct snapshot pass_interval(struct history *history, struct labels labels, uint64_t end)
+static struct snapshot pass_interval(struct recent *recent, struct labels labels, uint64_t end)
 {
     struct profile_builder builder;
     profile_builder_init(&builder, &(struct profile_detail){0});
     add_sample(&builder, labels, "parse");
     AUTO(profile) *profile = profile_builder_finish(&builder);
-    history_add(history, profile, end);
-    return history_close_interval(history);
+    recent_add(recent, profile, end);
+    return recent_close_interval(recent);
 }
 
 static void test_old_intervals_are_forgotten(UNUSED void **state)
 {
-    CLEANUP(history_free) struct history history;
-    history_init(&history, 100, 10, 30);
+    CLEANUP(recent_free) struct recent recent;
+    recent_init(&recent, 100, 10, 30);
     for (uint64_t count = 1; count < 10; count++) {
         CLEANUP(snapshot_free)
         struct snapshot snapshot =
-            pass_interval(&history, (struct labels){.cgroup = "/web"}, 100 + 10 * count);
+            pass_interval(&recent, (struct labels){.cgroup = "/web"}, 100 + 10 * count);
         assert_int_equal(snapshot.profile->events.items[0].samples, MIN(count, 3));
         assert_int_equal(snapshot.duration, 10 * MIN(count, 3));
         assert_int_equal(vector_last(&snapshot.profile->labels).time, snapshot.latest_start);
@@ -55,12 +55,12 @@ static void test_a_late_name_serves_only_its_own_container(UNUSED void **state)
         {.cgroup = "/slot", .container = "2", .container_id = "2"},
         {.cgroup = "/slot", .container = "web", .container_id = "2"},
     };
-    CLEANUP(history_free) struct history history;
-    history_init(&history, 100, 10, 30);
+    CLEANUP(recent_free) struct recent recent;
+    recent_init(&recent, 100, 10, 30);
     CLEANUP(snapshot_free) struct snapshot snapshot = {0};
     for (size_t i = 0; i < ARRAY_SIZE(seen); i++) {
         snapshot_free(&snapshot);
-        snapshot = pass_interval(&history, seen[i], 110 + 10 * i);
+        snapshot = pass_interval(&recent, seen[i], 110 + 10 * i);
     }
     assert_string_equal(snapshot.profile->labels.items[0].container, "old");
     assert_string_equal(snapshot.profile->labels.items[1].container, "web");

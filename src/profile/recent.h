@@ -4,27 +4,27 @@
 #include "profile/builder.h"
 #include "profile/snapshot.h"
 
-struct history_interval {
+struct recent_interval {
     struct profile *profile;
     uint64_t start;
     uint64_t end;
 };
 
-struct history {
+struct recent {
     uint64_t reach; /* how far back a snapshot looks; it always has the latest interval */
     size_t stack_limit;
-    VECTOR(struct history_interval) past;
+    VECTOR(struct recent_interval) past;
     struct profile_builder open;
     uint64_t open_start;
     uint64_t open_end;
 };
 
 /* Times are in nanoseconds. `interval` is how long one usually is. */
-void history_init(struct history *history, uint64_t start, uint64_t interval, uint64_t reach);
-void history_free(struct history *history);
+void recent_init(struct recent *recent, uint64_t start, uint64_t interval, uint64_t reach);
+void recent_free(struct recent *recent);
 
 /* Adds the samples up to `end` to the open interval. */
-void history_add(struct history *history, const struct profile *profile, uint64_t end);
+void recent_add(struct recent *recent, const struct profile *profile, uint64_t end);
 
 /* Ends the open interval. The snapshot is the caller's, and has no quotas. */
-struct snapshot history_close_interval(struct history *history) MUST_CHECK;
+struct snapshot recent_close_interval(struct recent *recent) MUST_CHECK;
