@@ -25,6 +25,5 @@ void cgroup_table_set_path(struct cgroup_table *table, uint64_t id, const char *
 void cgroup_table_forget(struct cgroup_table *table, uint64_t id);
 void cgroup_table_free(struct cgroup_table *table);
 
-/* Sets the labels that a cgroup gives. They borrow from it, and from `scratch` until its next use.
- */
+/* Sets the labels that a cgroup gives. They borrow from it, and from `scratch` until reused. */
 void cgroup_fill_labels(const struct cgroup *cgroup, struct labels *labels, struct buffer *scratch);

@@ -12,8 +12,7 @@ struct worker {
     pthread_t thread;
 };
 
-/* Batches go round a ring: retired <= claimed <= submitted, and the one at `submitted` is filling.
- */
+/* Batches go round a ring: retired <= claimed <= submitted. The one at `submitted` is filling. */
 struct pipeline {
     struct pipeline_options options;
     struct batch *ring, *filling;

@@ -144,8 +144,7 @@ static void submit_sample(struct replay *replay, const struct record *record,
     pipeline_add(replay->pipeline, record, item);
 }
 
-/* A sample that read counters stands for each of them, weighted by its growth since the last one.
- */
+/* A sample that read counters stands for each of them, weighted by its growth since the last. */
 static void submit_counters(struct replay *replay, const struct record *record,
                             struct work_item *item)
 {

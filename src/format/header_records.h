@@ -1,5 +1,4 @@
-/* Records that say what a file's header would: a pipe has no other, and a killed file needs them.
- */
+/* Records that say what a file's header would, for pipes and for files whose writer is killed. */
 #pragma once
 
 #include "format/feature_encode.h"

@@ -39,8 +39,7 @@ static inline uint64_t input_offset(const struct input *input)
 /* Brings `wanted` bytes into view, or all that there are. It may change `at` and `chunk`. */
 struct error *input_fill(struct input *input, size_t wanted) MUST_CHECK;
 
-/* Steps over `*size` bytes and appends them to `copy`, if given. What is missing stays in `*size`.
- */
+/* Steps over `*size` bytes, appending them to `copy` if given. What is missing stays in `*size`. */
 struct error *input_skip(struct input *input, uint64_t *size, struct buffer *copy) MUST_CHECK;
 
 /* Reads up to `size` bytes, and fewer only at the end of the file. */

@@ -34,8 +34,7 @@ static uint64_t swap_field(struct swapper *swapper, size_t width)
     return width == 8 ? load_u64(field) : width == 4 ? load_u32(field) : load_u16(field);
 }
 
-/* In a layout, 2, 4 and 8 are numbers of that many bytes; `.` is 8 bytes that stay, and `,` is 2.
- */
+/* In a layout, 2, 4 and 8 are numbers of that many bytes; `.` is 8 bytes that stay, `,` is 2. */
 static void swap_layout(struct swapper *swapper, const char *layout)
 {
     for (; *layout; layout++) {

@@ -1,5 +1,4 @@
-/* Finding a profile's events by name. One event has many spellings: "cpu-clock:ppp", "cpu-clock".
- */
+/* Finding a profile's events by name. One has many spellings: "cpu-clock:ppp", "cpu-clock". */
 #pragma once
 
 #include "base/error.h"

@@ -12,7 +12,7 @@
 /* Events of one name are one event, in however many recordings. Dummy events are left out. */
 struct profile_event {
     const char *name;
-    bool is_clock; /* its periods are nanoseconds */
+    bool is_clock;   /* its periods are nanoseconds */
     bool is_off_cpu; /* its periods are nanoseconds of waiting; `is_clock` is false */
     bool has_stacks;
     uint64_t frequency; /* 0 if it was sampled by period */
@@ -36,8 +36,7 @@ struct profile_dso {
 struct profile_function {
     uint32_t dso;
     const char *name; /* NULL if it is unknown */
-    /* The name, or else "libc.so.6+0x1230" for a known start, or else the likes of "[libc.so.6]".
-     */
+    /* The name, else "libc.so.6+0x1230" for a known start, else the likes of "[libc.so.6]". */
     const char *label;
     const char *linkage_name;
     const char *why_unknown;
@@ -90,7 +89,7 @@ struct profile_input {
     bool has_cpus;
     uint64_t first_time; /* of its selected samples; 0 if they have no times */
     uint64_t last_time;
-    uint64_t unrecorded; /* between those two, when an agent was not running */
+    uint64_t unrecorded;        /* between those two, when an agent was not running */
     uint64_t wall_clock_offset; /* added to a time, it gives the Unix time; 0 if it is not known */
 };
 

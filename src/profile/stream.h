@@ -26,8 +26,7 @@ struct stream_sample {
     const struct sample *sample;
     const struct labels *labels;
     struct stream_frame at; /* the sample's own ip */
-    /* The callchain as recorded or unwound, leaf first. It is empty unless stacks were asked for.
-     */
+    /* The callchain as recorded or unwound, leaf first. Empty unless stacks were asked for. */
     const struct stream_frame *callchain;
     size_t depth;
     /* Names any other address, as the sample's task saw it. */

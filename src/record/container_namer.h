@@ -21,8 +21,7 @@ void container_namer_ask(struct container_namer *namer, uint64_t cgroup, const c
 /* By the time a container runs its program, its runtime has written its files. */
 void container_namer_note_exec(struct container_namer *namer, int pid);
 
-/* Waits, but not for long, until each cgroup has had a look. With `again`, those in doubt get one.
- */
+/* Waits briefly until each cgroup has had a look. With `again`, those in doubt get another. */
 void container_namer_catch_up(struct container_namer *namer, bool again);
 
 /* Visits the wanted cgroups whose names have changed since the last call, or with `all`, each. */

@@ -147,8 +147,7 @@ void counter_set_close(struct counter_set *set)
 
 static void tell_leaders(const struct counter_set *set, unsigned long request)
 {
-    /* A presence starts after its place's counters and stops before them, so it never outlasts one.
-     */
+    /* A presence starts after its place's counters and stops before them: it outlasts none. */
     for (size_t i = 0, count = set->counters.count; i < count; i++) {
         const struct counter *counter =
             &set->counters.items[request == PERF_EVENT_IOC_ENABLE ? count - 1 - i : i];

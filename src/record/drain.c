@@ -149,8 +149,7 @@ static bool wait_for_records(struct drain *drain, uint64_t now)
     return epoll_wait(drain->events->poller, ready, ARRAY_SIZE(ready), timeout) > 0;
 }
 
-/* On a busy machine, a short-lived program is gone before a thread of usual priority gets a turn.
- */
+/* On a busy machine, a short-lived program is gone before an ordinary thread gets a turn. */
 static void become_urgent(void)
 {
     id_t self = (id_t)gettid();

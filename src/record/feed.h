@@ -1,5 +1,4 @@
-/* The stream that the drain hands to the thread that writes: the target's records, in time order.
- */
+/* What the drain hands to the thread that writes: the target's records, in time order. */
 #pragma once
 
 #include "format/kernel_records.h"

@@ -1,5 +1,4 @@
-/* Writes the names of the sampled code that runtimes made, from their perf maps and jitdump files.
- */
+/* Writes the names of sampled code that runtimes made, from their perf maps and jitdump files. */
 #include <sys/mman.h>
 
 #include "base/clock.h"

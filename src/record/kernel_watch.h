@@ -1,5 +1,4 @@
-/* Feeds where the kernel's code is: its text, its modules and BPF programs. For the drain's thread.
- */
+/* Feeds where the kernel's code is: its text, modules and BPF programs. For the drain's thread. */
 #pragma once
 
 #include "host/kernel_maps.h"

@@ -1,5 +1,4 @@
-/* Passes the records that concern the target on to the feed. For the thread that drains the rings.
- */
+/* Passes the records that concern the target on to the feed. For the drain's thread. */
 #pragma once
 
 #include "record/intake.h"

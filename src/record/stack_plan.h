@@ -1,5 +1,4 @@
-/* What --call-graph asks of the kernel: the attr's bits, the size of the stack copy and the rings.
- */
+/* What --call-graph asks of the kernel: the attr's bits, and the sizes of stack copy and rings. */
 #pragma once
 
 #include "base/error.h"

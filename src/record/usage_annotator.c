@@ -4,8 +4,7 @@
 #include "host/cgroup_usage.h"
 #include "record/annotator.h"
 
-/* Searching for a cgroup's quotas costs more than all else, and they seldom change.
- */
+/* Searching for a cgroup's quotas costs more than all else, and they seldom change. */
 enum {
     FIRST_QUOTA_SEARCHES = 3,
     READINGS_PER_QUOTA_SEARCH = 10,

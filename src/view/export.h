@@ -29,8 +29,7 @@ struct export_part {
     uint64_t start_time; /* Unix time in nanoseconds, or 0 */
     uint64_t duration;
     bool without_labels; /* on samples, for a receiver that makes a series of each set of them */
-    /* Of every resource in OTLP, and of every sample in pprof. They replace ours of the same key.
-     */
+    /* Of each resource in OTLP, and each sample in pprof. They replace ours of the same key. */
     const struct export_attribute *attributes;
     size_t attribute_count;
 };

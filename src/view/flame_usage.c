@@ -15,8 +15,7 @@ struct step_sums {
     double pressure;
 };
 
-/* Of all cgroups of a row: CPUs add up, and a share is the worst one's. What is not known is NAN.
- */
+/* Of all cgroups of a row: CPUs add up, and a share is the worst one's. NAN if not known. */
 struct step_usage {
     bool active;
     double used;

@@ -111,8 +111,7 @@ static bool list_words(const struct folder *folder, const struct profile_entry *
     return shared;
 }
 
-/* What each entry's line counts. An entry that reads like an earlier one is added to it, and is 0.
- */
+/* What each entry's line counts. One that reads like an earlier one is added to it, and is 0. */
 static uint64_t *merge_counts(const struct folder *folder)
 {
     const struct export_part *part = folder->part;

@@ -194,8 +194,7 @@ static void put_function(const struct export_function *function, struct buffer *
     protobuf_end(out, begun);
 }
 
-/* Every table starts with an empty entry. Mappings and locations still add strings and attributes.
- */
+/* Each table has an empty entry first. Mappings and locations still add strings and attributes. */
 static void put_dictionary(struct encoder *encoder, struct buffer *out)
 {
     const struct export_tables *tables = &encoder->tables;

@@ -37,8 +37,7 @@ static void put_source_line(const struct location_writer *writer, const struct f
     }
 }
 
-/* `source` gives the line. It is that of an inlined function, if those have no lines of their own.
- */
+/* `source` gives the line: that of an inlined function, if those have no lines of their own. */
 static void put_description(const struct location_writer *writer, const struct frame *frame,
                             const struct frame_function *function,
                             const struct frame_function *source, struct buffer *out)

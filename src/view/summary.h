@@ -6,6 +6,5 @@
 
 #define SUMMARY_LABELS (LABEL_HOST | LABEL_CGROUP | LABEL_COMM)
 
-/* The profile has samples, and SUMMARY_LABELS. The summary takes at most `height` lines if it can.
- */
+/* The profile has samples, and SUMMARY_LABELS. The summary keeps to `height` lines if it can. */
 void summary_print(const struct profile *profile, unsigned height, struct output *output);

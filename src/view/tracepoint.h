@@ -18,7 +18,6 @@ typedef const char *kernel_function_fn(void *context, uint64_t *address);
 void tracepoint_printer_name_functions(struct tracepoint_printer *printer, kernel_function_fn *find,
                                        void *context);
 
-/* Appends it escaped for a terminal. It appends nothing for other events, or if `printer` is NULL.
- */
+/* Appends it escaped for a terminal; nothing for other events, or if `printer` is NULL. */
 void tracepoint_print(struct tracepoint_printer *printer, const struct event *event,
                       const struct sample *sample, struct buffer *out);
