@@ -51,7 +51,6 @@ dependencies = [
   dependency('libdebuginfod').partial_dependency(compile_args: true),
 ]
 
-fs = import('fs')
 list_sources = find_program('scripts/list-sources.sh')
 includes = include_directories('src')
 

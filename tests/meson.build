@@ -1,3 +1,5 @@
+fs = import('fs')
+
 cmocka = dependency('cmocka', required: get_option('unit_tests'))
 if cmocka.found()
   unit_dependencies = [cgperf_dependency, cmocka]

@@ -17,7 +17,7 @@
 #define SHORTEST_DELAY (100 * NS_PER_MS)
 #define FIRST_SCREEN_DELAY (400 * NS_PER_MS)
 #define SCREEN_REACH (10 * NS_PER_SECOND)
-/* Only the history has limits, so a long interval is moved into it in parts. */
+/* Only the recent past has limits, so a long interval is moved into it in parts. */
 #define LONGEST_PART (2 * NS_PER_SECOND)
 #define LATE_SAMPLE_WAIT (25 * NS_PER_MS)
 

@@ -68,7 +68,7 @@ struct cgroup_meter *cgroup_meter_open(const struct cgroup_usage *usage, const c
     MUST_CHECK;
 void cgroup_meter_close(struct cgroup_meter *meter);
 
-/* False once the cgroup has gone, even if another has its path. */
+/* Both take in the cgroups below. False once the cgroup has gone, even if another has its path. */
 bool cgroup_meter_cpu_time(const struct cgroup_meter *meter, uint64_t *time) MUST_CHECK;
 bool cgroup_meter_pressure(const struct cgroup_meter *meter, struct cgroup_pressure *pressure)
     MUST_CHECK;

@@ -15,7 +15,6 @@
 enum {
     PATH_SIZE = 64,
     FILE_LIMIT = 256 << 20,
-    KTHREADD_PID = 2,
 };
 
 struct error *procfs_check_pid_namespace(void)
