@@ -1,3 +1,6 @@
+#include <fcntl.h>
+
+#include "base/file.h"
 #include "engine/order.h"
 #include "format/rounds.h"
 #include "support/check.h"
@@ -28,6 +31,13 @@ static int jittery_samples(const struct event *event, uint64_t *random, uint64_t
     }
     *size = records.size;
     return memory_file(records.data, records.size);
+}
+
+static bool memory_file_is_mapped(void)
+{
+    CLEANUP(buffer_free) struct buffer maps = {0};
+    assert_succeeds(file_read(AT_FDCWD, "/proc/self/maps", 16 << 20, &maps));
+    return strstr(buffer_text(&maps), "/memfd:");
 }
 
 /* Returns the most records that had to wait at once. */
@@ -67,6 +77,7 @@ static size_t order_streams(size_t count, uint64_t jitter)
         }
         most = MAX(most, order.waiting.count);
     }
+    assert_true(memory_file_is_mapped());
     order_deliver_until(&order, UINT64_MAX);
     assert_int_equal(samples, count * SAMPLES);
 
@@ -76,7 +87,7 @@ static size_t order_streams(size_t count, uint64_t jitter)
         cleanup_descriptor(&streams[index].file.descriptor);
         record_stream_free(&streams[index]);
     }
-    assert_true(LIST_EMPTY(&windows));
+    assert_false(memory_file_is_mapped());
     return most;
 }
 
