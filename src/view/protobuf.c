@@ -8,6 +8,7 @@ enum wire_type {
     WIRE_VARINT = 0,
     WIRE_FIXED64 = 1,
     WIRE_SIZED = 2,
+    WIRE_FIXED32 = 5,
 };
 
 enum {
@@ -89,4 +90,32 @@ void protobuf_end(struct buffer *out, size_t begun)
         out->size += extra;
     }
     memcpy(out->data + begun - 1, prefix, extra + 1);
+}
+
+struct protobuf_field protobuf_find(struct cursor message, uint64_t wanted)
+{
+    const struct protobuf_field none = {0, cursor_over(NULL, 0)};
+    while (cursor_left(&message)) {
+        uint64_t key = cursor_uleb128(&message);
+        struct protobuf_field field = none;
+        switch (key & 7) {
+        case WIRE_VARINT:
+            field.number = cursor_uleb128(&message);
+            break;
+        case WIRE_SIZED:
+            field.bytes = cursor_split(&message, cursor_uleb128(&message));
+            break;
+        case WIRE_FIXED64:
+            cursor_u64(&message);
+            break;
+        case WIRE_FIXED32:
+            cursor_u32(&message);
+            break;
+        default:
+            return none;
+        }
+        if (key >> 3 == wanted && !message.failed)
+            return field;
+    }
+    return none;
 }

@@ -161,7 +161,8 @@ static bool put_thread_map(struct buffer *out, const struct record *record)
     return true;
 }
 
-void cpu_list_put(struct buffer *out, const int_vector *cpus)
+/* Like "0-3,8". */
+static void put_cpu_list(struct buffer *out, const int_vector *cpus)
 {
     for (size_t first = 0, last; first < cpus->count; first = last + 1) {
         for (last = first; last + 1 < cpus->count; last++)
@@ -179,7 +180,7 @@ static bool put_cpus(struct buffer *out, struct cursor map)
     if (!cpu_map_read(&map, &cpus))
         return false;
     buffer_put_text(out, ": ");
-    cpu_list_put(out, &cpus);
+    put_cpu_list(out, &cpus);
     return true;
 }
 

@@ -9,6 +9,3 @@
  * several lines, and ends with a newline.
  */
 void record_text_put(struct buffer *out, const struct record *record);
-
-/* Appends CPU numbers like "0-3,8". */
-void cpu_list_put(struct buffer *out, const int_vector *cpus);
