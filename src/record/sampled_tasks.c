@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "format/names_extension.h"
 #include "record/opening.h"
+#include "record/task_description.h"
 
 /* What is remembered keeps files open, so in a long output it is dropped now and then. */
 #define MEMORY_SPAN (15 * NS_PER_SECOND)
@@ -68,18 +69,6 @@ void sampled_tasks_forget(struct sampled_tasks *told)
     id_map_free(&told->processes);
 }
 
-/* With the process's own id, a reader starts it afresh, with nothing mapped. */
-static void tell_start(const struct record_encoder *encoder, int32_t tid)
-{
-    int32_t pid = encoder->stamp.pid, parent = pid == tid ? 0 : pid;
-    task_record_encode(encoder, &(struct task_record){.synthesized = true,
-                                                      .pid = pid,
-                                                      .tid = tid,
-                                                      .parent_pid = parent,
-                                                      .parent_tid = parent,
-                                                      .time = encoder->stamp.time});
-}
-
 static void tell_thread(const struct record_encoder *encoder, struct told_process *process,
                         const struct task_view *task)
 {
@@ -89,7 +78,7 @@ static void tell_thread(const struct record_encoder *encoder, struct told_proces
         thread = NEW(struct told_thread);
         id_map_put(&process->threads, (uint32_t)task->tid, thread);
         if (task->tid != task->pid)
-            tell_start(encoder, task->tid);
+            task_start_encode(encoder, task->tid);
     }
     if (is_new || strcmp(thread->comm, task->comm) != 0)
         comm_record_encode(encoder, &(struct comm_record){task->pid, task->tid, false, task->comm});
@@ -141,7 +130,7 @@ static void tell_late(const struct record_encoder *encoder, const struct told_pr
                       const struct annotated_sample *sample)
 {
     if (encoder->stamp.time < process->first_told)
-        tell_start(encoder, encoder->stamp.pid);
+        task_start_encode(encoder, encoder->stamp.pid);
     struct told_process *nothing = process_new(sample);
     tell(encoder, nothing, sample);
     process_free(nothing);
@@ -170,7 +159,7 @@ void sampled_tasks_describe(struct sampled_tasks *told, const struct event_list 
     if (!process || is_outdated(process, sample)) {
         process = process_new(sample);
         process_free(id_map_put(&told->processes, (uint32_t)task->pid, process));
-        tell_start(&encoder, task->pid);
+        task_start_encode(&encoder, task->pid);
     }
     tell(&encoder, process, sample);
 }

@@ -3,10 +3,9 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-void task_introduction_encode(const struct record_encoder *encoder, const char *comm,
-                              const struct namespaces *namespaces)
+void task_start_encode(const struct record_encoder *encoder, int32_t tid)
 {
-    int32_t pid = encoder->stamp.pid, tid = encoder->stamp.tid;
+    int32_t pid = encoder->stamp.pid;
     /* A process's parent may lie outside the target, so it goes unnamed. */
     int32_t parent = pid == tid ? 0 : pid;
     task_record_encode(encoder, &(struct task_record){.synthesized = true,
@@ -15,6 +14,13 @@ void task_introduction_encode(const struct record_encoder *encoder, const char *
                                                       .parent_pid = parent,
                                                       .parent_tid = parent,
                                                       .time = encoder->stamp.time});
+}
+
+void task_introduction_encode(const struct record_encoder *encoder, const char *comm,
+                              const struct namespaces *namespaces)
+{
+    int32_t pid = encoder->stamp.pid, tid = encoder->stamp.tid;
+    task_start_encode(encoder, tid);
     comm_record_encode(encoder, &(struct comm_record){pid, tid, false, comm});
     if (namespaces)
         namespaces_record_encode(

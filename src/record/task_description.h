@@ -17,6 +17,9 @@ struct task_describer {
 /* Describes the thread, and its process first, unless the recording knows them. */
 void task_describe(const struct task_describer *describer, struct known_thread *thread);
 
+/* The FORK of a thread of the process in the encoder's stamp. */
+void task_start_encode(const struct record_encoder *encoder, int32_t tid);
+
 /* The FORK, COMM and NAMESPACES of the thread in the encoder's stamp. `namespaces` may be NULL. */
 void task_introduction_encode(const struct record_encoder *encoder, const char *comm,
                               const struct namespaces *namespaces);
