@@ -1,5 +1,4 @@
-/* Counts as records: perf's STAT family, and our own for cgroups (docs/file-format.md).
- */
+/* Counts as records: perf's STAT family, and our own for cgroups (docs/file-format.md). */
 #pragma once
 
 #include "format/reader.h"
