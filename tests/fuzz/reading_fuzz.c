@@ -36,7 +36,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         .demangle = true,
         /* So that the paths in the input lead to no file of this machine. */
         .symbols = &(struct symbol_options){.symfs = "/nonexistent", .kallsyms = "/dev/null"},
-        .selection = &(struct selection){0},
+        .selection = &(struct selection){},
     }));
     return 0;
 }
