@@ -31,16 +31,28 @@ static struct unknown_advice resolve_jit(const struct frame_index *index, uint32
     return (struct unknown_advice){0};
 }
 
+/* Start-up code has no sizes, so these take in the padding after them. None is left by a call. */
+static bool is_padded_to_the_next(const char *name)
+{
+    static const char *const names[] = {
+        "_start",      "deregister_tm_clones", "register_tm_clones", "__do_global_dtors_aux",
+        "frame_dummy",
+    };
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        if (!strcmp(name, names[i]))
+            return true;
+    return text_starts_with(name, "__pfx_");
+}
+
 /*
  * A callchain can also hold the first instruction of a function, where an interrupt struck or a
- * signal handler will return. The byte before it is then padding, or the stub's own lead-in. And
- * the dynamic linker's _start runs on into a label, whose name perf shows.
+ * signal handler will return. The byte before it is then padding, or the stub's own lead-in.
  */
 static bool may_follow_padding(const struct resolution *before, uint64_t offset)
 {
     const char *name = before->frames[before->frame_count - 1].name;
     if (name)
-        return text_starts_with(name, "__pfx_") || !strcmp(name, "_start");
+        return is_padded_to_the_next(name);
     return !before->function_size || offset + 1 - before->function_start < before->function_size;
 }
 

@@ -19,9 +19,9 @@ def test_events_get_the_names_that_perf_gives_them(cgperf, perf):
     mounted = perf.via("unshare", "-m", "sh", "-c",
                        'mount -t tracefs none /sys/kernel/tracing; exec "$@"', "sh")
     ours, theirs = ([line.split(";")[2] for line in
-                     tool("stat", "-x;", "-e", events, "true").stderr.splitlines()]
+                     tool("stat", "-x;", "-e", events, "true").stderr.splitlines() if ";" in line]
                     for tool in (cgperf, mounted))
-    assert ours == theirs
+    assert ours == theirs and len(ours) > 10
 
 
 @pytest.mark.root

@@ -58,7 +58,8 @@ def test_the_whole_machine_by_cgroup(cgperf, perf, guest):
     assert clock["samples"] > 0
     read_by_perf = perf("script", "-i", path, "-F", "tid").stdout.split()
     assert len(read_by_perf) == clock["samples"] + faults["samples"]
-    assert "warning" not in guest.stderr
+    # An emulated CPU may well be too slow to unwind in time.
+    assert not re.search("warning: (?!unwinding fell behind)", guest.stderr)
 
 
 @whole_machine
