@@ -41,11 +41,10 @@ static void interner_grow(struct interner *interner)
     interner->capacity = capacity;
 }
 
-uint32_t interner_add(struct interner *interner, const void *key, size_t size)
+static uint32_t add_hashed(struct interner *interner, uint32_t hash, const void *key, size_t size)
 {
     if (interner->keys.count * 2 >= interner->capacity)
         interner_grow(interner);
-    uint32_t hash = (uint32_t)hash_bytes(key, size);
     struct interner_slot *slot = interner_probe(interner, hash, key, size);
     if (slot->id_plus_one)
         return slot->id_plus_one - 1;
@@ -58,6 +57,46 @@ uint32_t interner_add(struct interner *interner, const void *key, size_t size)
     vector_push(&interner->keys, copy);
     *slot = (struct interner_slot){hash, copy->id + 1};
     return copy->id;
+}
+
+uint32_t interner_add(struct interner *interner, const void *key, size_t size)
+{
+    return add_hashed(interner, (uint32_t)hash_bytes(key, size), key, size);
+}
+
+/* Where the key with this hash is most likely listed, or NULL. */
+static struct interned **likely_place(const struct interner *interner, uint32_t hash)
+{
+    for (size_t at = hash;; at++) {
+        const struct interner_slot *slot = &interner->slots[at & (interner->capacity - 1)];
+        if (!slot->id_plus_one)
+            return NULL;
+        if (slot->hash == hash)
+            return &interner->keys.items[slot->id_plus_one - 1];
+    }
+}
+
+void interner_add_all(struct interner *interner, const struct interner_request *requests,
+                      size_t count, uint32_t *ids)
+{
+    if (count && !interner->capacity)
+        interner_grow(interner);
+    uint32_t *hashes = ids; /* until each is replaced by its answer */
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = (uint32_t)hash_bytes(requests[i].key, requests[i].size);
+        __builtin_prefetch(&interner->slots[hashes[i] & (interner->capacity - 1)]);
+    }
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(likely_place(interner, hashes[i]));
+    for (size_t i = 0; i < count; i++) {
+        struct interned **place = likely_place(interner, hashes[i]);
+        if (place) {
+            __builtin_prefetch(*place);
+            __builtin_prefetch((const char *)*place + requests[i].size);
+        }
+    }
+    for (size_t i = 0; i < count; i++)
+        ids[i] = add_hashed(interner, hashes[i], requests[i].key, requests[i].size);
 }
 
 uint32_t interner_find(const struct interner *interner, const void *key, size_t size)

@@ -25,6 +25,13 @@ struct interner {
 
 /* A new key gets the number interner_count() had before the call. */
 uint32_t interner_add(struct interner *interner, const void *key, size_t size);
+/* The same for several keys. It waits for their cache misses together, and not one by one. */
+struct interner_request {
+    const void *key;
+    size_t size;
+};
+void interner_add_all(struct interner *interner, const struct interner_request *requests,
+                      size_t count, uint32_t *ids);
 uint32_t interner_find(const struct interner *interner, const void *key, size_t size);
 void interner_free(struct interner *interner);
 

@@ -9,7 +9,7 @@
 #include "engine/frame_names.h"
 #include "engine/label_table.h"
 #include "engine/replay.h"
-#include "engine/stack_reader.h"
+#include "engine/stack_tally.h"
 #include "engine/stored_usage.h"
 #include "engine/stored_waits.h"
 #include "profile/builder.h"
@@ -26,9 +26,7 @@ struct location_run {
 };
 
 struct worker {
-    struct stack_reader reader;
-    struct stack_counts counts; /* whose labels are a label and a stack end */
-    u64_vector first_numbers;   /* of each entry's first sample */
+    struct stack_tally tally;
 
     struct frame_names names;
     size_t merged;
@@ -50,7 +48,7 @@ struct aggregator {
     VECTOR(struct worker *) workers; /* NULL for those that have had no batch */
     u32_vector merged_labels;        /* the profile's number for each, plus one */
     u32_vector event_ordinals;       /* each event's place among those of its name, from 1 */
-    u32_vector stack;
+    struct stack_group group;
 };
 
 static struct aggregator *aggregator_of(struct consumer *consumer)
@@ -89,7 +87,7 @@ static struct worker *worker_get(struct aggregator *aggregator, unsigned number)
     struct worker **worker = &aggregator->workers.items[number];
     if (!*worker) {
         *worker = NEW(struct worker);
-        stack_reader_init(&(*worker)->reader, aggregator->replay->session);
+        stack_tally_init(&(*worker)->tally, aggregator->replay->session);
     }
     return *worker;
 }
@@ -97,56 +95,18 @@ static struct worker *worker_get(struct aggregator *aggregator, unsigned number)
 static void worker_free(struct worker *worker)
 {
     frame_names_free(&worker->names);
-    stack_reader_free(&worker->reader);
-    stack_counts_free(&worker->counts);
-    vector_free(&worker->first_numbers);
+    stack_tally_free(&worker->tally);
     vector_free(&worker->locations);
     free(worker->runs);
     free(worker->stacks);
     free(worker);
 }
 
-/* Leaves the sample's stack in the reader. It starts at the ip, even if the callchain does not. */
-static enum stack_end read_stack(struct stack_reader *reader, const struct work_item *item,
-                                 const struct sample *sample, bool whole)
-{
-    enum stack_end end;
-    if (whole) {
-        end = stack_reader_read(reader, item, sample);
-    } else {
-        end = stack_reader_stored_end(reader, item, sample);
-        reader->frames.count = 0;
-    }
-    bool has_ip = item->event->attr.sample_type & PERF_SAMPLE_IP;
-    if (!reader->frames.count || (has_ip && reader->addresses.items[0] != sample->ip))
-        vector_insert(&reader->frames, 0, stack_reader_leaf(reader, item, sample));
-    return end;
-}
-
 static size_t count_batch(struct consumer *consumer, unsigned number, struct batch *batch)
 {
     struct aggregator *aggregator = aggregator_of(consumer);
-    struct worker *worker = worker_get(aggregator, number);
-    size_t damaged = 0;
-    for (size_t i = 0; i < batch->items.count; i++) {
-        const struct work_item *item = &batch->items.items[i];
-        struct sample sample;
-        if (unlikely(!work_item_decode(item, &sample))) {
-            damaged++;
-            continue;
-        }
-        enum stack_end end = read_stack(&worker->reader, item, &sample, aggregator->detail.stacks);
-        stack_counts_add(&worker->counts,
-                         &(struct profile_entry){
-                             .labels = item->label * STACK_END_COUNT + end,
-                             .stack = stack_counts_intern(&worker->counts, &worker->reader.frames),
-                             .samples = 1,
-                             .period = sample.period,
-                         });
-        if (worker->first_numbers.count < worker->counts.entries.count)
-            vector_push(&worker->first_numbers, batch->first_number + i);
-    }
-    return damaged;
+    return stack_tally_add(&worker_get(aggregator, number)->tally, batch,
+                           aggregator->detail.stacks);
 }
 
 static void name_frames(void *context, size_t number)
@@ -156,20 +116,20 @@ static void name_frames(void *context, size_t number)
     if (!worker)
         return;
     worker->names = (struct frame_names){
-        .index = &worker->reader.index,
+        .index = &worker->tally.reader.index,
         .options.demangle = aggregator->replay->options.request->demangle,
         .options.source = aggregator->detail.inlines || aggregator->detail.lines,
     };
-    uint32_t count = interner_count(&worker->reader.index.places);
+    uint32_t count = interner_count(&worker->tally.reader.index.places);
     /* The kernel's come last, since its names may still be loading. */
     for (int kernel = 0; kernel <= 1; kernel++)
         for (uint32_t frame = 0; frame < count; frame++) {
-            uint32_t flags = frame_index_place(&worker->reader.index, frame)->flags;
+            uint32_t flags = frame_index_place(&worker->tally.reader.index, frame)->flags;
             if (kernel == ((flags & ADDRESS_MODE_MASK) == PERF_RECORD_MISC_KERNEL))
                 frame_names_add(&worker->names, frame);
         }
     worker->runs = xcalloc(count, sizeof(*worker->runs));
-    worker->stacks = xcalloc(interner_count(&worker->counts.stacks), sizeof(*worker->stacks));
+    worker->stacks = xcalloc(interner_count(&worker->tally.counts.stacks), sizeof(*worker->stacks));
 }
 
 /* One recording may have an event twice, as in two groups. Their sum would count the work twice. */
@@ -244,35 +204,30 @@ static struct location_run merge_frame(struct aggregator *aggregator, struct wor
     return *run;
 }
 
-/* Returns what belongs in `worker->stacks`. */
-static uint32_t merge_stack(struct aggregator *aggregator, struct worker *worker, uint32_t own)
+/* Puts the worker's stack into the group, as the profile's locations. False if it is unselected. */
+static bool translate_stack(struct aggregator *aggregator, struct worker *worker, uint32_t own)
 {
-    const uint32_t *frames = interner_key(&worker->counts.stacks, own);
-    size_t depth = interner_key_size(&worker->counts.stacks, own) / sizeof(*frames);
+    const uint32_t *frames = interner_key(&worker->tally.counts.stacks, own);
+    size_t depth = interner_key_size(&worker->tally.counts.stacks, own) / sizeof(*frames);
     struct filter *filter = aggregator->replay->options.filter;
     if (filter_looks_at_frames(filter) &&
         !filter_admits_frame(filter, frame_names_get(&worker->names, frames[0])))
-        return UNSELECTED;
-
-    aggregator->stack.count = 0;
+        return false;
     for (size_t level = 0; level < depth; level++) {
         struct location_run run = merge_frame(aggregator, worker, frames[level]);
-        for (uint32_t i = 0; i < run.count; i++)
-            vector_push(&aggregator->stack, worker->locations.items[run.start + i]);
+        stack_group_append(&aggregator->group, worker->locations.items + run.start, run.count);
     }
-    return profile_builder_add_stack(&aggregator->builder, &aggregator->stack) + 1;
+    stack_group_end_stack(&aggregator->group);
+    return true;
 }
 
-static void merge_next_entry(struct aggregator *aggregator, struct worker *worker)
+/* `stack` is as in `worker->stacks`. */
+static void merge_entry(struct aggregator *aggregator, struct profile_entry entry, uint32_t stack)
 {
     struct profile *profile = aggregator->builder.profile;
-    struct profile_entry entry = worker->counts.entries.items[worker->merged++];
-    uint32_t *stack = &worker->stacks[entry.stack];
-    if (!*stack)
-        *stack = merge_stack(aggregator, worker, entry.stack);
     entry.labels = merge_labels(aggregator, entry.labels);
-    entry.stack = *stack - 1;
-    if (*stack == UNSELECTED)
+    entry.stack = stack - 1;
+    if (stack == UNSELECTED)
         profile->events.items[profile->labels.items[entry.labels].event].unselected_samples +=
             entry.samples;
     else
@@ -285,12 +240,38 @@ static struct worker *next_to_merge(const struct aggregator *aggregator)
     struct worker *next = NULL;
     vector_for_each(each, &aggregator->workers) {
         struct worker *worker = *each;
-        if (worker && worker->merged < worker->first_numbers.count &&
-            (!next ||
-             worker->first_numbers.items[worker->merged] < next->first_numbers.items[next->merged]))
+        if (worker && worker->merged < worker->tally.first_numbers.count &&
+            (!next || worker->tally.first_numbers.items[worker->merged] <
+                          next->tally.first_numbers.items[next->merged]))
             next = worker;
     }
     return next;
+}
+
+/* Merges the next group of entries. False if none was left. */
+static bool merge_some_entries(struct aggregator *aggregator)
+{
+    const struct profile_entry *entries[STACK_GROUP_SIZE];
+    uint32_t *stacks[STACK_GROUP_SIZE], *translated[STACK_GROUP_SIZE], ids[STACK_GROUP_SIZE];
+    size_t count = 0, translated_count = 0;
+    for (struct worker *worker; count < STACK_GROUP_SIZE && (worker = next_to_merge(aggregator));
+         count++) {
+        entries[count] = &worker->tally.counts.entries.items[worker->merged++];
+        uint32_t *stack = stacks[count] = &worker->stacks[entries[count]->stack];
+        if (*stack)
+            continue;
+        *stack = UNSELECTED;
+        if (translate_stack(aggregator, worker, entries[count]->stack))
+            translated[translated_count++] = stack;
+    }
+    stack_counts_intern_group(&aggregator->builder.counts, &aggregator->group, ids);
+    for (size_t i = 0; i < translated_count; i++) {
+        *translated[i] = ids[i] + 1;
+        stack_counts_prefetch(&aggregator->builder.counts, ids[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        merge_entry(aggregator, *entries[i], *stacks[i]);
+    return count > 0;
 }
 
 /* All the windows of a directory are one input. */
@@ -359,8 +340,8 @@ static void merge_workers(struct aggregator *aggregator)
     merge_totals(aggregator);
     parallel_for(aggregator->workers.count, (unsigned)aggregator->workers.count, name_frames,
                  aggregator);
-    for (struct worker *worker; (worker = next_to_merge(aggregator));)
-        merge_next_entry(aggregator, worker);
+    while (merge_some_entries(aggregator))
+        continue;
     waits_tally_move(&aggregator->waits, &aggregator->builder, merge_stackless_labels, aggregator);
 
     vector_for_each(worker, &aggregator->workers)
@@ -412,7 +393,7 @@ void aggregator_free(struct consumer *consumer)
     struct aggregator *aggregator = aggregator_of(consumer);
     profile_free(profile_builder_finish(&aggregator->builder));
     vector_free(&aggregator->workers);
-    vector_free(&aggregator->stack);
+    vector_free(&aggregator->group.words);
     interner_free(&aggregator->usage_keys);
     free(aggregator);
 }

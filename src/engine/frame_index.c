@@ -71,6 +71,8 @@ uint32_t frame_index_add(struct frame_index *index, const struct task_view *task
             return add_jit_place(index, task, time, place);
     }
     uint32_t frame = interner_add(&index->places, &place, sizeof(place));
-    *slot = (struct cached_address){address, address_cache_key(task, flags), frame};
+    uint64_t key = address_cache_key(task, flags);
+    if (key <= UINT32_MAX)
+        *slot = (struct cached_address){address, (uint32_t)key, frame};
     return frame;
 }

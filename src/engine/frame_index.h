@@ -41,7 +41,7 @@ struct frame_index {
     /* With it a known address costs one comparison, whatever is mapped there. */
     struct cached_address {
         uint64_t address;
-        uint64_t key; /* the address space and the flags; never 0 */
+        uint32_t key; /* the address space and the flags; never 0 */
         uint32_t frame;
     } * cache;
 };

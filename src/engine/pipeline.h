@@ -52,6 +52,20 @@ void pipeline_add(struct pipeline *pipeline, const struct record *record,
 /* When it returns, all items are retired and no worker runs. */
 void pipeline_drain(struct pipeline *pipeline);
 
+/* One item. A later one starts on its way from memory, or from another core's cache. */
+static inline const struct work_item *batch_item_ahead(const struct batch *batch, size_t index)
+{
+    enum {
+        DISTANCE = 6,
+        LINES = 4,
+        LINE_SIZE = 64
+    };
+    if (index + DISTANCE < batch->items.count)
+        for (uintptr_t line = 0; line < LINES; line++)
+            __builtin_prefetch(batch->items.items[index + DISTANCE].bytes + line * LINE_SIZE);
+    return &batch->items.items[index];
+}
+
 /* False if the record is damaged. */
 static inline bool work_item_decode(const struct work_item *item, struct sample *sample)
 {

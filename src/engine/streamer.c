@@ -197,7 +197,8 @@ static size_t print_batch(struct consumer *consumer, unsigned number, struct bat
     struct buffer text = batch->text; /* a copy, off the cache line that other batches share */
     size_t damaged = 0;
     worker->item = NULL;
-    vector_for_each(item, &batch->items) {
+    for (size_t i = 0; i < batch->items.count; i++) {
+        const struct work_item *item = batch_item_ahead(batch, i);
         bool sample = record_at(item->bytes, NULL).type == PERF_RECORD_SAMPLE;
         damaged += !(sample ? print_sample : print_record)(streamer, worker, item, &text);
     }

@@ -18,5 +18,41 @@ static inline uint32_t stack_counts_intern(struct stack_counts *counts, const u3
     return interner_add(&counts->stacks, stack->items, stack->count * sizeof(uint32_t));
 }
 
+enum {
+    STACK_GROUP_SIZE = 32
+};
+
+/* Stacks that are looked up together, since each lookup mostly waits for memory. Zeroed is empty.
+ */
+struct stack_group {
+    u32_vector words;
+    size_t ends[STACK_GROUP_SIZE];
+    size_t count;
+};
+
+static inline void stack_group_append(struct stack_group *group, const uint32_t *words,
+                                      size_t count)
+{
+    vector_reserve(&group->words, group->words.count + count);
+    for (size_t i = 0; i < count; i++)
+        group->words.items[group->words.count + i] = words[i];
+    group->words.count += count;
+}
+
+static inline void stack_group_end_stack(struct stack_group *group)
+{
+    group->ends[group->count++] = group->words.count;
+}
+
+/* Gives each stack's number, empties the group, and returns how many there were. */
+size_t stack_counts_intern_group(struct stack_counts *counts, struct stack_group *group,
+                                 uint32_t *stacks);
+
+static inline void stack_counts_prefetch(const struct stack_counts *counts, uint32_t stack)
+{
+    if (stack < counts->first_entries.count && counts->first_entries.items[stack])
+        __builtin_prefetch(&counts->entries.items[counts->first_entries.items[stack] - 1]);
+}
+
 void stack_counts_add(struct stack_counts *counts, const struct profile_entry *entry);
 void stack_counts_free(struct stack_counts *counts);
