@@ -5,7 +5,7 @@
 
 enum {
     BLOCK_SIZE = 1 << 18,
-    WINDOW_SIZE = 1 << 20,
+    WINDOW_SIZE = 1 << 22,
     MAX_WINDOWS = 1 << 14, /* well below the kernel's limit on a process's mappings */
 };
 

@@ -22,8 +22,8 @@ static void unmap(struct chunk *chunk)
 const uint8_t *window_map(int descriptor, uint64_t offset, size_t size, struct chunk **chunk)
 {
     size_t lead = offset % (uint64_t)sysconf(_SC_PAGESIZE);
-    uint8_t *mapping = mmap(NULL, lead + size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, descriptor,
-                            (off_t)(offset - lead));
+    uint8_t *mapping =
+        mmap(NULL, lead + size, PROT_READ, MAP_PRIVATE, descriptor, (off_t)(offset - lead));
     if (mapping == MAP_FAILED)
         return NULL;
     struct window *window = NEW(struct window);
