@@ -48,7 +48,9 @@ static inline void stack_group_end_stack(struct stack_group *group)
 size_t stack_counts_intern_group(struct stack_counts *counts, struct stack_group *group,
                                  uint32_t *stacks);
 
-static inline void stack_counts_prefetch(const struct stack_counts *counts, uint32_t stack)
+/* Unless it is inlined early, gcc drops a call that does nothing but prefetch. */
+static inline __attribute__((always_inline)) void
+stack_counts_prefetch(const struct stack_counts *counts, uint32_t stack)
 {
     if (stack < counts->first_entries.count && counts->first_entries.items[stack])
         __builtin_prefetch(&counts->entries.items[counts->first_entries.items[stack] - 1]);
