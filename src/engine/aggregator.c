@@ -19,7 +19,7 @@ enum {
     UNSELECTED = UINT32_MAX,
 };
 
-/* Where a frame's locations are in its worker's list; `count` is 0 until it has been merged. */
+/* Where a frame's locations are in the aggregator's list; `count` is 0 until it has been merged. */
 struct location_run {
     uint32_t start;
     uint32_t count;
@@ -31,8 +31,7 @@ struct worker {
     struct frame_names names;
     size_t merged;
     struct location_run *runs; /* by frame */
-    u32_vector locations;
-    uint32_t *stacks; /* the profile's number for each, plus one; or UNSELECTED */
+    uint32_t *stacks;          /* the profile's number for each, plus one; or UNSELECTED */
 };
 
 struct aggregator {
@@ -48,6 +47,7 @@ struct aggregator {
     VECTOR(struct worker *) workers; /* NULL for those that have had no batch */
     u32_vector merged_labels;        /* the profile's number for each, plus one */
     u32_vector event_ordinals;       /* each event's place among those of its name, from 1 */
+    u32_vector locations;
     struct stack_group group;
 };
 
@@ -96,7 +96,7 @@ static void worker_free(struct worker *worker)
 {
     frame_names_free(&worker->names);
     stack_tally_free(&worker->tally);
-    vector_free(&worker->locations);
+
     free(worker->runs);
     free(worker->stacks);
     free(worker);
@@ -107,6 +107,23 @@ static size_t count_batch(struct consumer *consumer, unsigned number, struct bat
     struct aggregator *aggregator = aggregator_of(consumer);
     return stack_tally_add(&worker_get(aggregator, number)->tally, batch,
                            aggregator->detail.stacks);
+}
+
+/* A frame that several workers met is named by the first of them. It sets that one's number. */
+static struct worker *first_to_have(const struct aggregator *aggregator, struct worker *worker,
+                                    uint32_t *frame)
+{
+    const struct code_place *place = frame_index_place(&worker->tally.reader.index, *frame);
+    for (struct worker *const *other = aggregator->workers.items; *other != worker; other++) {
+        uint32_t known =
+            *other ? interner_find(&(*other)->tally.reader.index.places, place, sizeof(*place))
+                   : INTERNER_ABSENT;
+        if (known != INTERNER_ABSENT) {
+            *frame = known;
+            return *other;
+        }
+    }
+    return worker;
 }
 
 static void name_frames(void *context, size_t number)
@@ -125,7 +142,8 @@ static void name_frames(void *context, size_t number)
     for (int kernel = 0; kernel <= 1; kernel++)
         for (uint32_t frame = 0; frame < count; frame++) {
             uint32_t flags = frame_index_place(&worker->tally.reader.index, frame)->flags;
-            if (kernel == ((flags & ADDRESS_MODE_MASK) == PERF_RECORD_MISC_KERNEL))
+            if (kernel == ((flags & ADDRESS_MODE_MASK) == PERF_RECORD_MISC_KERNEL) &&
+                first_to_have(aggregator, worker, &(uint32_t){frame}) == worker)
                 frame_names_add(&worker->names, frame);
         }
     worker->runs = xcalloc(count, sizeof(*worker->runs));
@@ -195,13 +213,17 @@ static struct location_run merge_frame(struct aggregator *aggregator, struct wor
                                        uint32_t frame)
 {
     struct location_run *run = &worker->runs[frame];
-    if (unlikely(!run->count)) {
-        run->start = (uint32_t)worker->locations.count;
-        profile_builder_add_frame(&aggregator->builder, frame_names_get(&worker->names, frame),
-                                  &worker->locations);
-        run->count = (uint32_t)worker->locations.count - run->start;
+    if (likely(run->count))
+        return *run;
+    struct worker *first = first_to_have(aggregator, worker, &frame);
+    struct location_run *shared = &first->runs[frame];
+    if (!shared->count) {
+        shared->start = (uint32_t)aggregator->locations.count;
+        profile_builder_add_frame(&aggregator->builder, frame_names_get(&first->names, frame),
+                                  &aggregator->locations);
+        shared->count = (uint32_t)aggregator->locations.count - shared->start;
     }
-    return *run;
+    return *run = *shared;
 }
 
 /* Puts the worker's stack into the group, as the profile's locations. False if it is unselected. */
@@ -215,7 +237,7 @@ static bool translate_stack(struct aggregator *aggregator, struct worker *worker
         return false;
     for (size_t level = 0; level < depth; level++) {
         struct location_run run = merge_frame(aggregator, worker, frames[level]);
-        stack_group_append(&aggregator->group, worker->locations.items + run.start, run.count);
+        stack_group_append(&aggregator->group, aggregator->locations.items + run.start, run.count);
     }
     stack_group_end_stack(&aggregator->group);
     return true;
@@ -347,6 +369,7 @@ static void merge_workers(struct aggregator *aggregator)
     vector_for_each(worker, &aggregator->workers)
         if (*worker)
             worker_free(TAKE(*worker));
+    vector_free(&aggregator->locations);
     vector_free(&aggregator->merged_labels);
     vector_free(&aggregator->event_ordinals);
     label_table_free(&aggregator->labels);
