@@ -58,12 +58,18 @@ static inline uint64_t address_cache_key(const struct task_view *task, uint32_t 
     return ((kernel ? task->kernel : task->user)->id + 1) << ADDRESS_FLAG_BITS | flags;
 }
 
+static inline struct cached_address *frame_index_slot(const struct frame_index *index,
+                                                      uint64_t address, uint64_t key)
+{
+    uint64_t hash = (address + (key << 20)) * 0x9e3779b97f4a7c15;
+    return &index->cache[hash / (UINT64_MAX / ADDRESS_CACHE_SIZE + 1)];
+}
+
 static inline uint32_t frame_index_locate(struct frame_index *index, const struct task_view *task,
                                           uint64_t time, uint64_t address, uint32_t flags)
 {
     uint64_t key = address_cache_key(task, flags);
-    uint64_t hash = (address + (key << 20)) * 0x9e3779b97f4a7c15;
-    struct cached_address *slot = &index->cache[hash / (UINT64_MAX / ADDRESS_CACHE_SIZE + 1)];
+    struct cached_address *slot = frame_index_slot(index, address, key);
     if (likely(slot->address == address && slot->key == key))
         return slot->frame;
     return frame_index_add(index, task, time, address, flags, slot);

@@ -38,47 +38,79 @@ static enum stack_end add_stack_to_group(struct stack_tally *tally, const struct
     return end;
 }
 
-/* Returns how many of them were whole. */
-static size_t add_items(struct stack_tally *tally, const struct batch *batch, size_t first,
-                        size_t end, bool whole_stacks)
-{
+/* Samples on their way into the tally. Each step is taken for all, so that cache misses overlap. */
+struct sample_group {
+    size_t count;
     struct profile_entry entries[STACK_GROUP_SIZE];
     uint64_t numbers[STACK_GROUP_SIZE];
-    size_t count = 0;
-    for (size_t i = first; i < end; i++) {
-        const struct work_item *item = batch_item_ahead(batch, i);
-        struct sample sample;
-        if (unlikely(!work_item_decode(item, &sample)))
-            continue;
-        struct profile_entry entry = {item->label * STACK_END_COUNT, 0, 1, sample.period};
-        if (whole_stacks) {
-            entry.labels += add_stack_to_group(tally, item, &sample);
-        } else {
-            entry.labels += stack_reader_stored_end(&tally->reader, item, &sample);
-            entry.stack = leaf_stack(tally, stack_reader_leaf(&tally->reader, item, &sample));
-        }
-        numbers[count] = batch->first_number + i;
-        entries[count++] = entry;
-    }
+    struct leaf {
+        const struct task_view *task;
+        uint64_t time;
+        uint64_t ip;
+        uint32_t mode;
+    } leaves[STACK_GROUP_SIZE];
+};
 
-    uint32_t stacks[STACK_GROUP_SIZE];
-    size_t interned = stack_counts_intern_group(&tally->counts, &tally->group, stacks);
-    for (size_t i = 0; i < MIN(interned, count); i++)
-        entries[i].stack = stacks[i];
-    for (size_t i = 0; i < count; i++)
-        stack_counts_prefetch(&tally->counts, entries[i].stack);
-    for (size_t i = 0; i < count; i++) {
-        stack_counts_add(&tally->counts, &entries[i]);
-        if (tally->first_numbers.count < tally->counts.entries.count)
-            vector_push(&tally->first_numbers, numbers[i]);
+static void add_sample_to_group(struct stack_tally *tally, struct sample_group *group,
+                                const struct work_item *item, uint64_t number, bool whole_stacks)
+{
+    struct sample sample;
+    if (unlikely(!work_item_decode(item, &sample)))
+        return;
+    enum stack_end end;
+    if (whole_stacks) {
+        end = add_stack_to_group(tally, item, &sample);
+    } else {
+        end = stack_reader_stored_end(&tally->reader, item, &sample);
+        uint32_t mode = sample.misc & ADDRESS_MODE_MASK;
+        group->leaves[group->count] = (struct leaf){item->task, sample.stamp.time, sample.ip, mode};
+        __builtin_prefetch(
+            frame_index_slot(&tally->reader.index, sample.ip, address_cache_key(item->task, mode)));
     }
-    return count;
+    group->numbers[group->count] = number;
+    group->entries[group->count++] =
+        (struct profile_entry){item->label * STACK_END_COUNT + end, 0, 1, sample.period};
+}
+
+static void number_leaves(struct stack_tally *tally, const struct sample_group *group,
+                          uint32_t *stacks)
+{
+    for (size_t i = 0; i < group->count; i++) {
+        const struct leaf *leaf = &group->leaves[i];
+        stacks[i] =
+            frame_index_locate(&tally->reader.index, leaf->task, leaf->time, leaf->ip, leaf->mode);
+    }
+    for (size_t i = 0; i < group->count; i++)
+        stacks[i] = leaf_stack(tally, stacks[i]);
+}
+
+static void count_group(struct stack_tally *tally, struct sample_group *group, bool whole_stacks)
+{
+    uint32_t stacks[STACK_GROUP_SIZE] = {0};
+    if (whole_stacks)
+        stack_counts_intern_group(&tally->counts, &tally->group, stacks);
+    else
+        number_leaves(tally, group, stacks);
+    for (size_t i = 0; i < group->count; i++) {
+        group->entries[i].stack = stacks[i];
+        stack_counts_prefetch(&tally->counts, stacks[i]);
+    }
+    for (size_t i = 0; i < group->count; i++) {
+        stack_counts_add(&tally->counts, &group->entries[i]);
+        if (tally->first_numbers.count < tally->counts.entries.count)
+            vector_push(&tally->first_numbers, group->numbers[i]);
+    }
 }
 
 size_t stack_tally_add(struct stack_tally *tally, const struct batch *batch, bool whole_stacks)
 {
-    size_t total = batch->items.count, whole = 0;
-    for (size_t first = 0; first < total; first += STACK_GROUP_SIZE)
-        whole += add_items(tally, batch, first, MIN(first + STACK_GROUP_SIZE, total), whole_stacks);
-    return total - whole;
+    size_t total = batch->items.count, counted = 0;
+    struct sample_group group;
+    for (size_t next = 0; next < total; counted += group.count) {
+        for (group.count = 0; next < total && group.count < STACK_GROUP_SIZE; next++)
+            add_sample_to_group(tally, &group, batch_item_ahead(batch, next),
+                                batch->first_number + next, whole_stacks);
+        count_group(tally, &group, whole_stacks);
+    }
+    return total - counted;
 }

@@ -1,18 +1,17 @@
 #include "profile/stack_counts.h"
 
-size_t stack_counts_intern_group(struct stack_counts *counts, struct stack_group *group,
-                                 uint32_t *stacks)
+void stack_counts_intern_group(struct stack_counts *counts, struct stack_group *group,
+                               uint32_t *stacks)
 {
     struct interner_request requests[STACK_GROUP_SIZE];
     size_t count = group->count;
     if (!count)
-        return 0;
+        return;
     for (size_t i = 0, start = 0; i < count; start = group->ends[i++])
         requests[i] = (struct interner_request){group->words.items + start,
                                                 (group->ends[i] - start) * sizeof(uint32_t)};
     interner_add_all(&counts->stacks, requests, count, stacks);
     group->count = group->words.count = 0;
-    return count;
 }
 
 /* The place that has the entry's index plus one, or 0 if it is new. */

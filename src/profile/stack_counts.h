@@ -44,9 +44,9 @@ static inline void stack_group_end_stack(struct stack_group *group)
     group->ends[group->count++] = group->words.count;
 }
 
-/* Gives each stack's number, empties the group, and returns how many there were. */
-size_t stack_counts_intern_group(struct stack_counts *counts, struct stack_group *group,
-                                 uint32_t *stacks);
+/* Gives each stack's number, and empties the group. */
+void stack_counts_intern_group(struct stack_counts *counts, struct stack_group *group,
+                               uint32_t *stacks);
 
 /* Unless it is inlined early, gcc drops a call that does nothing but prefetch. */
 static inline __attribute__((always_inline)) void
