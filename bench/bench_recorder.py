@@ -17,7 +17,7 @@ MODES = (("cgperf", "fp"), ("perf", "fp"), ("cgperf", "auto"), ("perf", "dwarf")
 def record(bench: Bench, tool: str, mode: str, rate: int) -> tuple[int, int]:
     """The samples that were stored with their stacks, and those that were not."""
     folder = bench.folder / "ours"
-    program = bench.cgperf if tool == "cgperf" else tool
+    program = str(bench.cgperf) if tool == "cgperf" else tool
     measure([program, "record", "-o", "perf.data", "--call-graph", mode, "-F", rate, "--",
              workloads.tree_program(bench), max(SECONDS * bench.scale, 1)], folder)
     report = subprocess.run([bench.cgperf, "report", "-i", folder / "perf.data", "--format", "json",

@@ -15,7 +15,7 @@ STACKS, DEPTH, FUNCTIONS = 20_000, 16, 2000
 ROUND = 1000
 PARENT, CODE, LIBRARIES = 1, 0x400000, 0x7F0000000000
 IN_USER, CONTEXT_USER = 2, 2**64 - 512
-IP_TID_TIME_CALLCHAIN_PERIOD_CGROUP = 0x200127
+SAMPLE_TYPE = 0x200127  # IP, TID, TIME, CALLCHAIN, PERIOD and CGROUP
 SAMPLE_ID_ALL = 1 << 18
 COMM, EXIT, FORK, SAMPLE, MMAP2, CGROUP, ATTR, FINISHED_ROUND = 3, 4, 7, 9, 10, 19, 64, 68
 
@@ -39,9 +39,9 @@ def task(kind: int, pid: int, time: int) -> bytes:
 
 def records(samples: int, processes: int, maps: int, cgroups: int) -> Iterator[bytes]:
     pick = random.Random(1)
-    stacks = [struct.pack(f"={DEPTH}Q", *(CODE + 64 * pick.randrange(FUNCTIONS) for _ in range(DEPTH)))
-              for _ in range(STACKS)]
-    attr = struct.pack("=IIQQQQQ", 1, 128, 0, 1, IP_TID_TIME_CALLCHAIN_PERIOD_CGROUP, 0, SAMPLE_ID_ALL)
+    functions = range(CODE, CODE + 64 * FUNCTIONS, 64)
+    stacks = [struct.pack(f"={DEPTH}Q", *pick.choices(functions, k=DEPTH)) for _ in range(STACKS)]
+    attr = struct.pack("=IIQQQQQ", 1, 128, 0, 1, SAMPLE_TYPE, 0, SAMPLE_ID_ALL)
     yield struct.pack("=8sQ", b"PERFILE2", 16) + record(ATTR, attr.ljust(128, b"\0") + bytes(8))
     yield stamped(COMM, struct.pack("=ii", PARENT, PARENT) + b"worker\0", 0)
     yield mapping(CODE, 64 * FUNCTIONS, "/made-up/worker", 0)
@@ -54,15 +54,16 @@ def records(samples: int, processes: int, maps: int, cgroups: int) -> Iterator[b
             yield stamped(CGROUP, struct.pack("=Q", cgroup) + b"/jobs/%d\0" % cgroup, time)
         if number * maps >= maps_made * samples:
             maps_made += 1
-            yield mapping(LIBRARIES - 8192 * maps_made, 4096, f"/made-up/lib{maps_made % 50}.so", time)
+            library = f"/made-up/lib{maps_made % 50}.so"
+            yield mapping(LIBRARIES - 8192 * maps_made, 4096, library, time)
         if number * processes >= (pid - PARENT) * samples:
             if pid != PARENT:
                 yield task(EXIT, pid, time)
             pid += 1
             yield task(FORK, pid, time)
         stack = stacks[number % STACKS]
-        yield record(SAMPLE, stack[:8] + struct.pack("=iiQQQQ", pid, pid, time, 1, DEPTH + 1, CONTEXT_USER)
-                     + stack + struct.pack("=Q", cgroup))
+        fields = struct.pack("=iiQQQQ", pid, pid, time, 1, DEPTH + 1, CONTEXT_USER)
+        yield record(SAMPLE, stack[:8] + fields + stack + struct.pack("=Q", cgroup))
         if number % ROUND == 0:
             yield record(FINISHED_ROUND, b"")
 

@@ -21,7 +21,7 @@ struct frame_names {
     struct arena storage;
 };
 
-const struct frame *frame_names_add(struct frame_names *names, uint32_t frame);
+const struct frame *frame_names_add(struct frame_names *names, uint32_t id);
 void frame_names_free(struct frame_names *names);
 
 /* It lasts as long as `names` and the session. */

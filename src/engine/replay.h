@@ -24,7 +24,7 @@ struct replay_options {
     struct filter *filter;
     struct consumer *consumer;
     const struct history *history; /* NULL unless it is one of a directory's windows */
-    bool continues_input; /* it is not the first of them */
+    bool continues_input;          /* it is not the first of them */
 };
 
 struct replay {

@@ -51,7 +51,8 @@ void opening_encode_mapping(const struct record_encoder *encoder, const struct m
         .path = path,
     };
     if (facts->kind != MODULE_ANONYMOUS)
-        name_binding_encode(encoder->out, module_binding(mapping->module, map.pid, encoder->stamp.time, map.start));
+        name_binding_encode(
+            encoder->out, module_binding(mapping->module, map.pid, encoder->stamp.time, map.start));
     mmap_record_encode(encoder, &map);
 }
 

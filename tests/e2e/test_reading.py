@@ -90,9 +90,8 @@ def test_a_sample_has_the_state_of_its_own_moment(cgperf):
     file.fork(2, 1).sample(2).namespaces(2, 4, 2).sample(2)
     file.comm(2, "ls", exec=True).mmap(2, 0x2000, 0x1000, "/bin/ls").sample(2, 0x2000).sample(2)
     file.fork(2, 1).sample(2).write("perf.data")
-    assert [
-        (s["comm"], s["namespaces"]["net"], s["stack"][0]["dso"]) for s in cgperf.samples("perf.data")
-    ] == [
+    samples = cgperf.samples("perf.data")
+    assert [(s["comm"], s["namespaces"]["net"], s["stack"][0]["dso"]) for s in samples] == [
         ("sh", "4/0x1", "/bin/sh"),
         ("sh", "4/0x2", "/bin/sh"),
         ("ls", "4/0x2", "/bin/ls"),
@@ -112,12 +111,13 @@ def test_a_ring_that_is_drained_late_is_put_in_order(cgperf):
 
 def test_each_sample_weighs_its_own_period(cgperf):
     Composer().sample(1, period=30).sample(2, period=5).sample(2, period=5).write("perf.data")
-    assert [(r["pid"], r["overhead"]) for r in cgperf.rows("perf.data", "pid")] == [(1, 75), (2, 25)]
+    rows = cgperf.rows("perf.data", "pid")
+    assert [(row["pid"], row["overhead"]) for row in rows] == [(1, 75), (2, 25)]
 
 
 def test_an_event_that_was_recorded_twice_is_not_added_up(cgperf):
     file = Composer(["a", "a"]).sample(1).sample(1).sample(1, event=1).write("perf.data")
-    assert [(event["name"], event["samples"]) for event in cgperf.events(file)] == [("a", 2), ("a#2", 1)]
+    assert [(e["name"], e["samples"]) for e in cgperf.events(file)] == [("a", 2), ("a#2", 1)]
 
 
 def test_losses_are_counted_once(cgperf):

@@ -21,7 +21,8 @@ def assert_same_text(cgperf, perf, *arguments):
     theirs = perf("script", *arguments).stdout.split("\n")
     ours = cgperf("script", *arguments).stdout.split("\n")
     assert len(ours) == len(theirs) > 1
-    assert [pair for pair in zip(ours, theirs) if pair[0] != pair[1] and not PERFS_MISTAKES.search(pair[1])] == []
+    differing = [(our, their) for our, their in zip(ours, theirs) if our != their]
+    assert [pair for pair in differing if not PERFS_MISTAKES.search(pair[1])] == []
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +70,7 @@ def test_a_leaders_sample_stands_for_its_whole_group(cgperf, perf, programs):
     burner = programs.burner("parse", "-static")
     perf("record", "-o", "perf.data", "-e", "{cpu-clock,task-clock}:S", "--", burner, 0.03)
     assert_same_text(cgperf, perf, "-i", "perf.data")
-    assert {sample["event"] for sample in cgperf.samples("perf.data")} == {"cpu-clock", "task-clock"}
+    assert {s["event"] for s in cgperf.samples("perf.data")} == {"cpu-clock", "task-clock"}
 
 
 def test_every_file_that_perf_reads_gives_the_same_samples(cgperf, perf, corpus):

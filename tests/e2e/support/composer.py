@@ -71,7 +71,8 @@ class Composer:
         return self._with_trailer(5 if on else 6, struct.pack("=QQQ", self.time, 1, stream))
 
     def user_part(self, pid, cookie, chain):
-        return self._with_trailer(22, struct.pack(f"={2 + len(chain)}Q", cookie, len(chain), *chain), pid)
+        body = struct.pack(f"={2 + len(chain)}Q", cookie, len(chain), *chain)
+        return self._with_trailer(22, body, pid)
 
     def sample(self, pid, ip=0x1000, chain=(), cgroup=1, event=0, cpu=0, period=1, mode=USER):
         head = event + 1, ip, pid, pid, self._tick(), event + 1, cpu, 0, period, len(chain)
