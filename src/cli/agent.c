@@ -31,6 +31,7 @@ static struct error *complete_options(struct agent_options *options)
         vector_push(&options->sampling.events, "cpu-clock");
     if (!target_options_given(&options->target))
         options->target.all_cpus = true;
+    options->sampling.unhurried = true;
     options->sampling.lists_idle_cgroups =
         !options->target.pids.count && !options->target.tids.count;
     return NULL;

@@ -12,6 +12,9 @@
 #define UPKEEP_INTERVAL (500 * NS_PER_MS)
 /* Only a sample tells of a running task that joins the target, and it may not live for long. */
 #define JOINER_INTERVAL (20 * NS_PER_MS)
+/* A wake-up on a busy host finds the caches cold, which costs more than a few samples do. */
+#define UNHURRIED_BATCH_INTERVAL (250 * NS_PER_MS)
+#define UNHURRIED_JOINER_INTERVAL (100 * NS_PER_MS)
 #define HOLDING_INTERVAL (2 * NS_PER_MS)
 /* After a wake-up, so that a burst of task records costs a few passes rather than one each. */
 #define REST (300 * NS_PER_US)
@@ -46,7 +49,7 @@ static void hand_over(struct drain *drain)
     publish_losses(drain, &drain->sieve.lost);
     batch->time = clock_now(CLOCK_MONOTONIC);
     batch->wall_clock_time = clock_now(CLOCK_REALTIME);
-    drain->next_batch = batch->time + BATCH_INTERVAL;
+    drain->last_batch = batch->time;
     drain->handover->backlog += batch->records.size;
     queue_push(&drain->handover->batches, batch);
 }
@@ -134,16 +137,28 @@ static void rest(uint64_t duration)
     nanosleep(&(struct timespec){.tv_nsec = (long)duration}, NULL);
 }
 
+static bool is_unhurried(const struct drain *drain)
+{
+    return drain->events->plan->options->unhurried;
+}
+
+/* A new task or cgroup never waits long, since what names it may soon be gone. */
+static uint64_t next_batch_time(const struct drain *drain)
+{
+    bool can_wait = is_unhurried(drain) && !drain->sieve.feed.batch.has_descriptions;
+    return drain->last_batch + (can_wait ? UNHURRIED_BATCH_INTERVAL : BATCH_INTERVAL);
+}
+
 /* True if records have arrived. */
 static bool wait_for_records(struct drain *drain, uint64_t now)
 {
-    uint64_t wait = drain->next_batch > now ? drain->next_batch - now : 0;
+    uint64_t wait = MAX(next_batch_time(drain), now) - now;
     if (sieve_is_holding(&drain->sieve))
         wait = MIN(wait, HOLDING_INTERVAL);
     else if (drain->sieve.off_cpu)
         wait = MIN(wait, OFF_CPU_INTERVAL);
     else if (drain->events->plan->scope == SCOPE_WITNESSED)
-        wait = MIN(wait, JOINER_INTERVAL);
+        wait = MIN(wait, is_unhurried(drain) ? UNHURRIED_JOINER_INTERVAL : JOINER_INTERVAL);
     struct epoll_event ready[64];
     int timeout = (int)((wait + NS_PER_MS - 1) / NS_PER_MS);
     return epoll_wait(drain->events->poller, ready, ARRAY_SIZE(ready), timeout) > 0;
@@ -204,7 +219,7 @@ void *drain_run(void *context)
             keep_up(drain);
         if (atomic_exchange(&drain->handover->restart, false))
             end_output(drain, false);
-        else if (now >= drain->next_batch || drain->sieve.feed.batch.records.size >= FULL_BATCH)
+        else if (now >= next_batch_time(drain) || drain->sieve.feed.batch.records.size >= FULL_BATCH)
             hand_over(drain);
     }
     finish(drain);
@@ -224,7 +239,7 @@ void drain_begin(struct drain *drain, struct handover *handover, struct event_se
     struct buffer *records = &drain->sieve.feed.batch.records;
     record_end(records, record_begin(records, RECORD_FINISHED_INIT, 0));
     hand_over(drain);
-    drain->next_upkeep = drain->next_batch + UPKEEP_INTERVAL;
+    drain->next_upkeep = drain->last_batch + UPKEEP_INTERVAL;
     event_set_start_sampling(events);
 }
 

@@ -8,7 +8,7 @@ struct drain {
     struct handover *handover;
     struct event_set *events;
     struct sieve sieve;
-    uint64_t next_batch;
+    uint64_t last_batch;
     uint64_t next_upkeep;
     uint64_t upkeeps;
     u64_vector losses_told; /* to earlier outputs, for each stored event */

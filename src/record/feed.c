@@ -14,6 +14,7 @@ void feed_add(struct feed *feed, const struct record *record, const struct stamp
 {
     annotators_call(feed->annotators, drained, record, stamp, &feed->batch.records);
     buffer_put(&feed->batch.records, record->bytes, record->size);
+    feed->batch.has_descriptions = true;
 }
 
 struct record_encoder feed_encoder(struct feed *feed, int32_t pid, int32_t tid)

@@ -23,6 +23,7 @@ struct feed_batch {
     struct wait_round waits;
     uint64_t time;            /* when it was handed over */
     uint64_t wall_clock_time; /* the same moment */
+    bool has_descriptions;    /* something came in through feed_add() */
     bool ends_output;
     bool ends_recording;
 };

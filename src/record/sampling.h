@@ -21,4 +21,5 @@ struct sampling_options {
     bool switch_events;
     bool data_addresses;
     bool no_inherit;
+    bool unhurried; /* wake less often, and let samples reach the output a little later */
 };
