@@ -60,6 +60,8 @@ cgperf_library = static_library(
   'cgperf',
   run_command(list_sources, 'library', check: true).stdout().split(),
   flame_page,
+  # A whole-machine recording samples cgperf too, and its stacks should fit the default copy.
+  c_args: get_option('b_sanitize') == 'none' ? ['-Wframe-larger-than=26000'] : [],
   include_directories: includes,
   dependencies: dependencies,
 )

@@ -113,9 +113,9 @@ size_t elf_symbols_read(const struct elf_symbols *table, uint64_t first, struct 
 {
     if (first >= table->count)
         return 0;
-    uint8_t bytes[ELF_SYMBOL_BATCH * sizeof(Elf64_Sym)];
     size_t size = entry_size(table->file);
     count = MIN(MIN(count, (size_t)ELF_SYMBOL_BATCH), table->count - first);
+    AUTO_FREE uint8_t *bytes = xmalloc(count * size);
     if (!elf_file_read_at(table->file, table->offset + first * size, bytes, count * size))
         return 0;
     struct cursor in = elf_file_cursor(table->file, bytes, count * size);

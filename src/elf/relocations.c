@@ -25,6 +25,7 @@ void relocations_visit(const struct elf_file *file,
     const struct elf_section_header *sections;
     size_t section_count = elf_file_section_headers(file, &sections);
     uint64_t allowed = MAX_RELOCATIONS;
+    AUTO_FREE uint8_t *bytes = xmalloc(BATCH * sizeof(Elf64_Rela));
     for (const struct elf_section_header *section = sections; section_count--; section++) {
         bool has_addend = section->type == SHT_RELA;
         if (!(has_addend || section->type == SHT_REL) || !(section->flags & SHF_ALLOC))
@@ -33,7 +34,6 @@ void relocations_visit(const struct elf_file *file,
         uint64_t total = MIN(section->size / entry_size, allowed);
         allowed -= total;
         for (uint64_t done = 0; done < total; done += BATCH) {
-            uint8_t bytes[BATCH * sizeof(Elf64_Rela)];
             size_t size = MIN(total - done, (uint64_t)BATCH) * entry_size;
             if (!elf_file_read_at(file, section->offset + done * entry_size, bytes, size))
                 break;

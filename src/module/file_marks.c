@@ -47,8 +47,8 @@ bool file_marks_read(int descriptor, const char *path, struct file_marks *marks)
 
 uint64_t file_fingerprint(int descriptor, uint64_t size)
 {
-    char ends[2 * FINGERPRINT_END_SIZE];
     size_t part = MIN(size, (uint64_t)FINGERPRINT_END_SIZE);
+    AUTO_FREE char *ends = xmalloc(2 * part);
     if (part < SELFMAG || pread(descriptor, ends, part, 0) != (ssize_t)part ||
         memcmp(ends, ELFMAG, SELFMAG) != 0 ||
         pread(descriptor, ends + part, part, (off_t)(size - part)) != (ssize_t)part)

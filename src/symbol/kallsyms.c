@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 enum {
+    BLOCK_SIZE = 64 << 10, /* for /proc, stdio would ask for 1 KB at a time */
     MAX_LINE_SIZE = 4096,
     MAX_LINES = 1 << 23,
     MAX_TEXT_SIZE = 1 << 29,
@@ -165,12 +166,12 @@ static void sort_symbols(struct kallsyms *symbols)
 
 struct error *kallsyms_load(const char *path, struct kallsyms **symbols)
 {
-    char block[1 << 16]; /* for /proc, stdio would ask for 1 KB at a time */
+    AUTO_FREE char *block = xmalloc(BLOCK_SIZE);
     CLEANUP(close_stream) FILE *stream = fopen(path, "re");
     if (!stream)
         return error_errno(errno, "cannot read the kernel's symbols from %s", path);
 
-    setvbuf(stream, block, _IOFBF, sizeof(block));
+    setvbuf(stream, block, _IOFBF, BLOCK_SIZE);
     struct kallsyms *loaded = NEW(struct kallsyms);
     keep_text(loaded, "");
     struct error *error = read_symbols(loaded, stream);

@@ -78,9 +78,9 @@ bool symbol_table_add(struct symbol_table *table, struct elf_file *file, uint32_
         return false;
 
     size_t known = table->entries.count;
-    struct elf_symbol batch[ELF_SYMBOL_BATCH];
+    AUTO_FREE struct elf_symbol *batch = xmalloc(ELF_SYMBOL_BATCH * sizeof(*batch));
     for (size_t done = 0, count; done < source.count; done += count) {
-        count = elf_symbols_read(&source, done, batch, ARRAY_SIZE(batch));
+        count = elf_symbols_read(&source, done, batch, ELF_SYMBOL_BATCH);
         if (!count) {
             table->entries.count = table->index.ranges.count = known;
             return false;
