@@ -2,16 +2,6 @@
 
 #include <string.h>
 
-/* Formats the variable arguments of the calling function. */
-#define FORMAT_ARGUMENTS(format)                      \
-    ({                                                \
-        va_list arguments_;                           \
-        va_start(arguments_, format);                 \
-        char *text_ = xvasprintf(format, arguments_); \
-        va_end(arguments_);                           \
-        text_;                                        \
-    })
-
 static struct error *error_adopt(enum exit_status status, int errnum, char *message)
 {
     struct error *error = NEW(struct error);

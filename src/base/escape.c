@@ -67,29 +67,6 @@ void escape_csv(struct buffer *out, const char *text)
         buffer_put_char(out, '"');
 }
 
-static const char *html_substitute(char character)
-{
-    switch (character) {
-    case '<':
-        return "&lt;";
-    case '>':
-        return "&gt;";
-    case '&':
-        return "&amp;";
-    case '"':
-        return "&quot;";
-    case '\'':
-        return "&#39;";
-    default:
-        return NULL;
-    }
-}
-
-void escape_html(struct buffer *out, const char *text)
-{
-    escape_printable(out, text, html_substitute);
-}
-
 void escape_json(struct buffer *out, const char *text)
 {
     if (!text) {

@@ -14,7 +14,5 @@ void escape_folded(struct buffer *out, const char *text);
 void escape_csv(struct buffer *out, const char *text);
 /* A quoted string, or null for NULL. It is also safe inside an HTML script element. */
 void escape_json(struct buffer *out, const char *text);
-/* For element content and quoted attribute values. */
-void escape_html(struct buffer *out, const char *text);
 /* Bytes that are not UTF-8 become U+FFFD, and all else is kept. */
 void escape_utf8(struct buffer *out, const char *text);

@@ -20,6 +20,16 @@ char *xstrndup(const char *text, size_t max_length) NEVER_NULL;
 char *xasprintf(const char *format, ...) NEVER_NULL PRINTF_LIKE(1, 2);
 char *xvasprintf(const char *format, va_list arguments) NEVER_NULL PRINTF_LIKE(1, 0);
 
+/* Formats the variable arguments of the calling function. */
+#define FORMAT_ARGUMENTS(format)                      \
+    ({                                                \
+        va_list arguments_;                           \
+        va_start(arguments_, format);                 \
+        char *text_ = xvasprintf(format, arguments_); \
+        va_end(arguments_);                           \
+        text_;                                        \
+    })
+
 enum {
     HUGE_PAGE_SIZE = 2 << 20
 };

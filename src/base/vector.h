@@ -84,6 +84,23 @@ typedef VECTOR(uint64_t) u64_vector;
                                    (compare), (context))                                       \
                          : (void)0)
 
+/*
+ * A binary search. `test` reads the variable named by `index`, and holds for some first of `count`
+ * items and for none after those. Gives how many they are.
+ */
+#define COUNT_LEADING(index, count, test)             \
+    ({                                                \
+        size_t low_ = 0;                              \
+        for (size_t high_ = (count); low_ < high_;) { \
+            size_t index = low_ + (high_ - low_) / 2; \
+            if (test)                                 \
+                low_ = (index) + 1;                   \
+            else                                      \
+                high_ = (index);                      \
+        }                                             \
+        low_;                                         \
+    })
+
 /* Takes the address of any vector, so `CLEANUP(vector_free)` works too. It leaves it empty. */
 static inline void vector_free(void *vector)
 {

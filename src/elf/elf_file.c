@@ -10,7 +10,7 @@
 #include "elf/inflate.h"
 
 enum {
-    KEPT_SECTION_LIMIT = 256 << 20,
+    KEPT_SEGMENT_LIMIT = 256 << 20,
     SMALL_RANGE = 1 << 20,
     MAX_HOLES = 4096,
     USUAL_TEXT_SIZE = 1 << 8,
@@ -56,9 +56,8 @@ void elf_file_close(struct elf_file *file)
 {
     if (!file)
         return;
-    vector_for_each(kept, &file->kept)
-        free(kept->bytes);
-    vector_free(&file->kept);
+    vector_for_each(program, &file->program_headers)
+        free(program->bytes);
     vector_free(&file->program_headers);
     vector_free(&file->segments);
     vector_free(&file->sections);
@@ -183,20 +182,6 @@ size_t elf_file_segments(const struct elf_file *file, const struct elf_segment *
     return file->segments.count;
 }
 
-bool elf_file_offset_to_address(const struct elf_file *file, uint64_t offset, uint64_t *address)
-{
-    const struct elf_segment *found = NULL;
-    for (size_t i = 0; i < file->segments.count; i++) {
-        const struct elf_segment *segment = &file->segments.items[i];
-        if (offset >= segment->offset && offset - segment->offset < segment->file_size &&
-            (!found || segment->executable))
-            found = segment;
-    }
-    if (found)
-        *address = offset - found->offset + found->address;
-    return found;
-}
-
 /* How many bytes are loaded from the file at `address` and after it. */
 static uint64_t locate_address(const struct elf_file *file, uint64_t address, uint64_t *offset)
 {
@@ -310,44 +295,25 @@ uint8_t *elf_file_copy_section(const struct elf_file *file, const struct elf_sec
                            size);
 }
 
-/* `key` tells it from all others. */
-static bool keep_section(struct elf_file *file, const void *key,
-                         const struct elf_section_header *header, struct elf_section *section)
+static const uint8_t *keep_bytes(struct elf_file *file, struct program_header *program)
 {
     pthread_mutex_lock(&file->lock);
-    struct kept_section found = {0};
-    vector_for_each(kept, &file->kept)
-        if (kept->header == key)
-            found = *kept;
-    if (!found.header) {
-        found.header = key;
-        found.bytes = elf_file_copy_section(file, header, KEPT_SECTION_LIMIT, &found.size);
-        vector_push(&file->kept, found);
-    }
+    if (!program->read)
+        program->bytes = elf_file_copy_range(file, program->segment.offset,
+                                             program->segment.file_size, KEPT_SEGMENT_LIMIT);
+    program->read = true;
     pthread_mutex_unlock(&file->lock);
-
-    if (found.bytes)
-        *section = (struct elf_section){found.bytes, found.size, header->address};
-    return found.bytes;
-}
-
-bool elf_file_section(struct elf_file *file, const char *name, struct elf_section *section)
-{
-    const struct elf_section_header *header = elf_file_find_section(file, name);
-    return header && keep_section(file, header, header, section);
+    return program->bytes;
 }
 
 bool elf_file_segment_of_type(struct elf_file *file, uint32_t type, struct elf_section *section)
 {
     vector_for_each(program, &file->program_headers) {
-        struct elf_section_header header = {
-            .name = "",
-            .address = program->segment.address,
-            .offset = program->segment.offset,
-            .size = program->segment.file_size,
-        };
-        if (program->type == type)
-            return keep_section(file, program, &header, section);
+        if (program->type != type)
+            continue;
+        *section = (struct elf_section){keep_bytes(file, program), program->segment.file_size,
+                                        program->segment.address};
+        return section->bytes;
     }
     return false;
 }

@@ -55,15 +55,10 @@ const struct build_id *elf_file_build_id(const struct elf_file *file);
 
 /* The PT_LOAD segments. */
 size_t elf_file_segments(const struct elf_file *file, const struct elf_segment **segments);
-bool elf_file_offset_to_address(const struct elf_file *file, uint64_t offset, uint64_t *address)
-    MUST_CHECK;
 bool elf_file_address_to_offset(const struct elf_file *file, uint64_t address, uint64_t *offset)
     MUST_CHECK;
 
-/* Read, and inflated, on first use. False if it is absent, unreadable or past the size limit. */
-bool elf_file_section(struct elf_file *file, const char *name, struct elf_section *section)
-    MUST_CHECK;
-/* The same by program header (PT_GNU_EH_FRAME and so on), for a file without sections. */
+/* PT_GNU_EH_FRAME and so on, read on first use. False if absent, unreadable or too large. */
 bool elf_file_segment_of_type(struct elf_file *file, uint32_t type, struct elf_section *section)
     MUST_CHECK;
 /* Copies up to `size` bytes that are loaded at `address`, and returns how many. */

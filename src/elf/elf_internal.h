@@ -11,12 +11,8 @@ struct program_header {
     uint32_t type;
     uint64_t alignment;
     struct elf_segment segment;
-};
-
-struct kept_section {
-    const void *header; /* of the section or the segment */
-    uint8_t *bytes;     /* NULL if it could not be read */
-    uint64_t size;
+    bool read;
+    uint8_t *bytes; /* NULL if they could not be read */
 };
 
 struct elf_file {
@@ -36,8 +32,7 @@ struct elf_file {
     VECTOR(struct elf_section_header) sections;
     uint8_t *section_names;
 
-    pthread_mutex_t lock; /* guards `kept` */
-    VECTOR(struct kept_section) kept;
+    pthread_mutex_t lock; /* guards the reading of segments */
 };
 
 struct error *elf_headers_read(struct elf_file *file) MUST_CHECK;

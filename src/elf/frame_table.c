@@ -152,18 +152,11 @@ static enum frame_lookup index_find(const struct fde_index *index, uint64_t addr
                                     struct cfi_scratch *scratch, struct cfi_function *function)
 {
     int64_t wanted = (int64_t)(address - index->function_base);
-    size_t low = 0;
-    for (size_t high = index_count(index); low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (index_at(index, middle).function <= wanted)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (!low)
+    size_t begun = COUNT_LEADING(i, index_count(index), index_at(index, i).function <= wanted);
+    if (!begun)
         return FRAME_ABSENT;
 
-    uint64_t offset = index->fde_base + (uint64_t)index_at(index, low - 1).fde;
+    uint64_t offset = index->fde_base + (uint64_t)index_at(index, begun - 1).fde;
     if (!cfi_function_read(&index->section, offset, scratch, function))
         return FRAME_DAMAGED;
     return address - function->start < function->size ? FRAME_FOUND : FRAME_ABSENT;

@@ -1,5 +1,6 @@
 #include "elf/go_header.h"
 
+#include "base/vector.h"
 #include "elf/relocations.h"
 
 enum {
@@ -179,15 +180,8 @@ bool go_header_read(const struct elf_file *file, struct go_header *header)
 bool go_function_find(const struct go_header *header, uint64_t address,
                       struct go_function *function)
 {
-    uint64_t low = 0, high = header->function_count;
-    while (low < high) {
-        uint64_t middle = low + (high - low) / 2;
-        if (function_start(header, middle) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && read_function(header, low - 1, function) && address >= function->start &&
+    size_t begun = COUNT_LEADING(i, header->function_count, function_start(header, i) <= address);
+    return begun && read_function(header, begun - 1, function) && address >= function->start &&
            address < function->limit;
 }
 

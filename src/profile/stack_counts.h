@@ -22,8 +22,7 @@ enum {
     STACK_GROUP_SIZE = 32
 };
 
-/* Stacks that are looked up together, since each lookup mostly waits for memory. Zeroed is empty.
- */
+/* Stacks that are looked up together, since a lookup mostly waits for memory. Zeroed is empty. */
 struct stack_group {
     u32_vector words;
     size_t ends[STACK_GROUP_SIZE];

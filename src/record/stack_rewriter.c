@@ -85,11 +85,6 @@ void stack_rewriter_rewrite(struct stack_rewriter *rewriter, const struct event 
     sample->user_stack = (struct sample_bytes){0};
 }
 
-uint64_t stack_rewriter_count(const struct stack_rewriter *rewriter, enum stack_end end)
-{
-    return rewriter->counts[end];
-}
-
 void stack_rewriter_warn(const struct stack_rewriter *rewriter, const struct stack_plan *plan)
 {
     unsigned long long total = 0;

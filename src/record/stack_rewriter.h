@@ -27,7 +27,5 @@ DEFINE_AUTO(stack_rewriter, stack_rewriter_free)
 void stack_rewriter_rewrite(struct stack_rewriter *rewriter, const struct event *event,
                             const struct address_space *space, bool behind, struct sample *sample);
 
-/* How many of the stacks so far ended in this way. */
-uint64_t stack_rewriter_count(const struct stack_rewriter *rewriter, enum stack_end end);
 /* At the end of a recording: warns of short stacks that another way of recording would cure. */
 void stack_rewriter_warn(const struct stack_rewriter *rewriter, const struct stack_plan *plan);

@@ -105,15 +105,7 @@ static const cell *next_cell(const struct jit_code *code, uint64_t address, uint
 /* How many of the claims had certainly come true by `time`. */
 static size_t count_settled(const cell *claims, uint64_t time)
 {
-    size_t low = 0, high = claims->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (claims->items[middle]->latest <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(i, claims->count, claims->items[i]->latest <= time);
 }
 
 static void add_evidence(struct jit_evidence *evidence, struct jit_claim *claim)

@@ -52,15 +52,7 @@ void jit_table_free(struct jit_table *table)
 
 static size_t count_begun(const pid_history *history, uint64_t time)
 {
-    size_t low = 0, high = history->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (history->items[middle]->since <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(i, history->count, history->items[i]->since <= time);
 }
 
 static struct process *process_at(const struct jit_table *table, int32_t pid, uint64_t time)

@@ -216,19 +216,6 @@ uint64_t kallsyms_find_address(const char *path, const char *name)
     return 0;
 }
 
-static size_t count_up_to(const struct kallsyms *symbols, uint64_t address)
-{
-    size_t low = 0, high = symbols->sorted.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (symbols->sorted.items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /*
  * kallsyms has no sizes. A function reaches to the next symbol if the two were linked together;
  * otherwise it gets the rest of its page and one more, as in perf.
@@ -255,7 +242,7 @@ void kallsyms_resolve(const struct kallsyms *symbols, uint64_t address,
     resolution_set_unknown(resolution, count ? UNKNOWN_NO_SYMBOL : UNKNOWN_KERNEL_HIDDEN);
     *owner = NULL;
 
-    size_t after = count_up_to(symbols, address);
+    size_t after = COUNT_LEADING(i, count, items[i].address <= address);
     if (!after)
         return;
     const struct kernel_symbol *found = &items[after - 1];

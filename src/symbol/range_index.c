@@ -52,15 +52,8 @@ static const struct range *search_outwards(const struct range_index *index, size
 
 const struct range *range_index_find(const struct range_index *index, uint64_t address)
 {
-    size_t low = 0, high = index->ranges.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (index->ranges.items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return search_outwards(index, low, address);
+    size_t begun = COUNT_LEADING(i, index->ranges.count, index->ranges.items[i].start <= address);
+    return search_outwards(index, begun, address);
 }
 
 const struct range *range_index_find_outer(const struct range_index *index,

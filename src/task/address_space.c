@@ -58,23 +58,12 @@ void address_space_release(struct address_space *space)
 static struct position locate(const struct address_space *space, uint64_t address)
 {
     struct position at = {0};
-    for (size_t end = space->blocks.count; at.block < end;) {
-        size_t middle = (at.block + end) / 2;
-        if (vector_last(&space->blocks.items[middle]->mappings).end <= address)
-            at.block = middle + 1;
-        else
-            end = middle;
-    }
+    at.block = COUNT_LEADING(i, space->blocks.count,
+                             vector_last(&space->blocks.items[i]->mappings).end <= address);
     if (at.block == space->blocks.count)
         return at;
     const struct mapping_block *block = space->blocks.items[at.block];
-    for (size_t end = block->mappings.count; at.index < end;) {
-        size_t middle = (at.index + end) / 2;
-        if (block->mappings.items[middle].end <= address)
-            at.index = middle + 1;
-        else
-            end = middle;
-    }
+    at.index = COUNT_LEADING(i, block->mappings.count, block->mappings.items[i].end <= address);
     return at;
 }
 

@@ -299,11 +299,6 @@ void task_table_visit(struct task_table *table,
     }
 }
 
-const char *task_table_comm(struct task_table *table, int32_t pid, int32_t tid)
-{
-    return thread_get(table, pid, tid)->comm;
-}
-
 const struct namespaces *task_table_namespaces(struct task_table *table, int32_t pid, int32_t tid)
 {
     return &thread_get(table, pid, tid)->namespaces;

@@ -54,8 +54,7 @@ void task_table_visit(struct task_table *table,
 /* Forgets the threads that exited well before `now`. Each EXIT does so too. */
 void task_table_reap(struct task_table *table, uint64_t now);
 
-/* Facts of a view, without the cost of one. */
-const char *task_table_comm(struct task_table *table, int32_t pid, int32_t tid);
+/* Without the cost of a view. */
 const struct namespaces *task_table_namespaces(struct task_table *table, int32_t pid, int32_t tid);
 
 static inline void task_view_hold(struct task_view *view)

@@ -1,5 +1,4 @@
-/* Rules for Go code, from the table that its runtime unwinds by, which stripping leaves in place.
- */
+/* Rules for Go code, from its runtime's own table, which stripping leaves in place. */
 #pragma once
 
 #include "elf/go_header.h"

@@ -12,8 +12,7 @@ enum {
 struct walk_input {
     struct registers registers; /* with at least REGISTERS_TRACKED */
     struct stack_copy stack;
-    /* The return addresses that the kernel found by frame pointer, if any; they may be unaligned.
-     */
+    /* The return addresses that the kernel found by frame pointer, if any; maybe unaligned. */
     const uint8_t *kernel_chain;
     size_t kernel_chain_count;
 

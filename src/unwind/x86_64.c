@@ -349,8 +349,7 @@ bool cpu_is_signal_trampoline(const struct code_window *code, bool interrupted)
 
 bool cpu_is_root_stub(const struct code_window *code)
 {
-    /* musl's clone: exit with the thread's result. glibc's makecontext: go to the linked context.
-     */
+    /* musl's clone exits with the thread's result; glibc's makecontext goes to the next one. */
     return CODE_IS(code->after, "\x89\xc7\x31\xc0\xb0\x3c\x0f\x05\xf4") ||
            CODE_IS(skip_endbr64(code->after), "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff");
 }

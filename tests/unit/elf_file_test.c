@@ -20,6 +20,12 @@ static void add_build_id(struct made_elf *elf, size_t size)
     made_elf_add(elf, (struct made_section){".note", SHT_NOTE, .size = note.size}, note.data);
 }
 
+static uint8_t *copy_section(const struct elf_file *file, const char *name, uint64_t *size)
+{
+    const struct elf_section_header *header = elf_file_find_section(file, name);
+    return header ? elf_file_copy_section(file, header, 256 << 20, size) : NULL;
+}
+
 static void reads_each_class_and_byte_order(void **state)
 {
     const size_t id_sizes[] = {3, 20, 32, 200};
@@ -32,13 +38,12 @@ static void reads_each_class_and_byte_order(void **state)
         assert_int_equal(elf_file_machine(file), EM_MIPS);
         assert_int_equal(elf_file_is_64_bit(file), kind & 1);
         assert_int_equal(elf_file_build_id(file)->size, MIN(id_sizes[kind], BUILD_ID_MAX_SIZE));
-        struct elf_section section;
-        assert_true(elf_file_section(file, ".text", &section));
-        assert_memory_equal(section.bytes, "code", 4);
-        assert_false(elf_file_section(file, ".data", &section));
-        uint64_t address;
-        assert_true(elf_file_offset_to_address(file, text - MADE_ELF_BASE, &address));
-        assert_int_equal(address, text);
+        uint64_t size, offset;
+        AUTO_FREE uint8_t *code = copy_section(file, ".text", &size);
+        assert_memory_equal(code, "code", 4);
+        assert_null(elf_file_find_section(file, ".data"));
+        assert_true(elf_file_address_to_offset(file, text, &offset));
+        assert_int_equal(offset, text - MADE_ELF_BASE);
         assert_int_equal(elf_file_number_at(file, text, 4), kind & 2 ? 0x636f6465 : 0x65646f63);
     }
 }
@@ -63,9 +68,9 @@ static bool inflates(uint32_t method, size_t real_size, uint64_t claimed_size)
     made_elf_add(&elf, header, packed.data);
 
     AUTO(elf_file) *file = made_elf_open(&elf);
-    struct elf_section section;
-    return elf_file_section(file, ".debug_info", &section) && section.size == real_size &&
-           section.bytes[real_size - 1] == 7;
+    uint64_t size;
+    AUTO_FREE uint8_t *bytes = copy_section(file, ".debug_info", &size);
+    return bytes && size == real_size && bytes[real_size - 1] == 7;
 }
 
 static void inflates_sections_but_not_bombs(void **state)
@@ -106,8 +111,7 @@ static void reads_fail_once_the_file_changes(void **state)
     assert_true(elf_file_read_at(file, 0, &byte, 1));
     assert_int_equal(ftruncate(descriptor, 100), 0);
     assert_false(elf_file_read_at(file, 0, &byte, 1));
-    struct elf_section section;
-    assert_false(elf_file_section(file, ".text", &section));
+    assert_null(copy_section(file, ".text", &(uint64_t){0}));
 }
 
 static void a_cut_file_is_refused_or_lacks_sections(void **state)

@@ -100,7 +100,6 @@ static void check_rewrite(bool drain_behind, bool writer_behind, enum stack_end 
     assert_memory_equal(sample.callchain.bytes, chain, sizeof(chain));
     assert_int_equal(sample.misc, PERF_RECORD_MISC_KERNEL | expected << MISC_STACK_END_SHIFT);
     assert_int_equal(sample.user_stack.size, 0);
-    assert_int_equal(stack_rewriter_count(rewriter, expected), 1);
 }
 
 static void the_kernels_guess_is_not_stored(void **state)

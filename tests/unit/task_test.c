@@ -83,7 +83,7 @@ static void threads_share_mappings_and_children_copy_them(void **state)
     assert_true(has_mapped(task_table_view(*state, 10, 11), 300));
     assert_false(has_mapped(task_table_view(*state, 12, 12), 300));
     assert_true(has_mapped(task_table_view(*state, 12, 12), 100));
-    assert_string_equal(task_table_comm(*state, 12, 12), "sh");
+    assert_string_equal(task_table_view(*state, 12, 12)->comm, "sh");
 }
 
 static void an_exec_drops_mappings_once_the_new_program_runs(void **state)
@@ -112,7 +112,7 @@ static void a_task_outlives_its_exit_while_it_is_sampled(void **state)
         task_table_reap(*state, second * NS_PER_SECOND);
     }
     task_table_reap(*state, 10 * NS_PER_SECOND);
-    assert_string_equal(task_table_comm(*state, 10, 10), ":10");
+    assert_string_equal(task_table_view(*state, 10, 10)->comm, ":10");
 }
 
 #define with_table(test) cmocka_unit_test_setup_teardown(test, make_table, free_table)

@@ -17,8 +17,6 @@ static void text_stays_text_in_every_format(UNUSED void **state)
     assert_buffer_equal(&out, "a:b\\x0ac");
     escape_csv(&out, " =1+\"1\"");
     assert_buffer_equal(&out, "\"' =1+\"\"1\"\"\"");
-    escape_html(&out, "<a href='&'>");
-    assert_buffer_equal(&out, "&lt;a href=&#39;&amp;&#39;&gt;");
     escape_json(&out, "\"\\\n<\xff");
     assert_buffer_equal(&out, "\"\\\"\\\\\\u000a\\u003c\xef\xbf\xbd\"");
     escape_utf8(&out, "\n\xc0\x80");
