@@ -37,7 +37,8 @@ def run(*argv, check=True, input=None, timeout=None, **options):
     """Run a command to its end and give a CompletedProcess. Takes the options of `start`.
 
     The output is text unless `text=False`. A status other than 0 fails the test unless
-    `check=False`.
+    `check=False`. The failure shows stderr; for a build tool, which complains on stdout, pass
+    `stderr=STDOUT` to see both.
     """
     __tracebackhide__ = True
     if input is not None:
@@ -46,7 +47,8 @@ def run(*argv, check=True, input=None, timeout=None, **options):
         stdout, stderr = process.communicate(input, timeout)
     if check and process.returncode != 0:
         command = shlex.join(map(os.fsdecode, process.args))
-        raise AssertionError(f"{command}\nended with status {process.returncode}:\n{stderr}")
+        errors = stdout if options.get("stderr") == subprocess.STDOUT else stderr
+        raise AssertionError(f"{command}\nended with status {process.returncode}:\n{errors}")
     return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
 
