@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -143,7 +144,8 @@ static struct module *capture_this_program(struct session *recorder)
 {
     struct held_files *files = held_files_new();
     module_table_adopt_files(recorder->modules, files);
-    AUTO_FREE char *path = realpath("/proc/self/exe", NULL);
+    /* Not /proc/self/exe, which is the loader where the arm64 build is emulated. */
+    AUTO_FREE char *path = realpath(program_invocation_name, NULL);
     struct stat status;
     assert_int_equal(stat(path, &status), 0);
     struct module_facts facts = {
