@@ -28,6 +28,9 @@ add_project_arguments(
   language: 'c',
 )
 
+# Lets a prefetch ask for the right to write. CPUs that lack the instruction pass over it.
+add_project_arguments(cc.get_supported_arguments('-mprfchw'), language: 'c')
+
 if get_option('fuzzers')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif

@@ -31,7 +31,8 @@ char *xvasprintf(const char *format, va_list arguments) NEVER_NULL PRINTF_LIKE(1
     })
 
 enum {
-    HUGE_PAGE_SIZE = 2 << 20
+    CACHE_LINE_SIZE = 64,
+    HUGE_PAGE_SIZE = 2 << 20,
 };
 
 /* On huge pages if it is that large: for memory that will be filled, and then probed at random. */

@@ -63,12 +63,12 @@ uint32_t label_table_add(struct label_table *table, const struct work_item *item
 const struct event *label_table_get(struct label_table *table, uint32_t id, struct labels *labels)
 {
     const struct sample_label *sample = interner_key(&table->samples, id);
-    const struct task_label *task = interner_key(&table->tasks, sample->task);
+    const struct task_label *task = interner_key(&table->tasks, (uint32_t)sample->task);
     *labels = (struct labels){
         .comm = table->detail->labels & LABEL_COMM ? task->comm : NULL,
         .pid = task->pid,
         .tid = task->tid,
-        .cpu = sample->cpu,
+        .cpu = (int32_t)sample->cpu,
         .state = (enum thread_state)sample->state,
         .namespaces = task->namespaces,
         .time = sample->time,

@@ -15,9 +15,10 @@ struct sample_label {
     const struct event *event;
     const struct cgroup *cgroup;
     uint64_t time;
-    uint32_t task;
-    int32_t cpu;
-    uint64_t state; /* wide, since a key has no padding */
+    /* Wide, since a key has no padding, and comparing two halves at once stalls on their stores. */
+    uint64_t task;
+    int64_t cpu;
+    uint64_t state;
 };
 
 /* Set the first field, and leave the rest zero but to carry on from another recording. */

@@ -3,7 +3,8 @@
 #include <pthread.h>
 
 enum {
-    MAX_BATCH_BYTES = 1 << 20
+    MAX_BATCH_BYTES = 1 << 20,
+    PREFETCH_ITEMS = 24,
 };
 
 struct worker {
@@ -139,6 +140,9 @@ void pipeline_add(struct pipeline *pipeline, const struct record *record,
         vector_push(&batch->tasks, item->task);
     }
     vector_push(&batch->items, *item);
+    /* A worker has read these places, and taking one back from its cache is slow. */
+    if (batch->items.count + PREFETCH_ITEMS < batch->items.capacity)
+        __builtin_prefetch(&batch->items.items[batch->items.count + PREFETCH_ITEMS], 1);
     batch->bytes += record->size;
     if (batch->items.count == pipeline->options.batch_size || batch->bytes >= MAX_BATCH_BYTES) {
         start_worker(pipeline);

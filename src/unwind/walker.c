@@ -9,7 +9,6 @@ enum {
     TRAIL_SIZE = 64,
     RECENT_REGIONS = 4,
     PREFETCH_SIZE = 2048,
-    CACHE_LINE_SIZE = 64,
 };
 
 /* A step gives this if it found the caller, and else the reason that the walk ends. */
