@@ -26,8 +26,7 @@ static struct interner_slot *interner_probe(const struct interner *interner, uin
 static void interner_grow(struct interner *interner)
 {
     size_t capacity = interner->capacity ? interner->capacity * 2 : 16;
-    size_t size = capacity * sizeof(struct interner_slot);
-    struct interner_slot *slots = memset(xmalloc_dense(size), 0, size);
+    struct interner_slot *slots = xcalloc_dense(capacity, sizeof(*slots));
     for (size_t i = 0; i < interner->capacity; i++) {
         if (!interner->slots[i].id_plus_one)
             continue;

@@ -29,6 +29,11 @@ void *xmalloc_dense(size_t size)
     return allocation;
 }
 
+void *xcalloc_dense(size_t count, size_t size)
+{
+    return memset(xmalloc_dense(count * size), 0, count * size);
+}
+
 void *xcalloc(size_t count, size_t size)
 {
     return or_exit(calloc(count ? count : 1, size ? size : 1));

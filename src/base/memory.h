@@ -37,6 +37,11 @@ enum {
 
 /* On huge pages if it is that large: for memory that will be filled, and then probed at random. */
 void *xmalloc_dense(size_t size) NEVER_NULL;
+/*
+ * The same, zeroed by writing. Each page of calloc()'s that is read before it is written faults
+ * twice, and the second fault interrupts every other thread.
+ */
+void *xcalloc_dense(size_t count, size_t size) NEVER_NULL;
 
 /* One zeroed object. */
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))

@@ -5,8 +5,7 @@
  */
 #include "engine/aggregator.h"
 
-#include "base/parallel.h"
-#include "engine/frame_names.h"
+#include "engine/frame_merge.h"
 #include "engine/label_table.h"
 #include "engine/replay.h"
 #include "engine/stack_tally.h"
@@ -19,19 +18,13 @@ enum {
     UNSELECTED = UINT32_MAX,
 };
 
-/* Where a frame's locations are in the aggregator's list; `count` is 0 until it has been merged. */
-struct location_run {
-    uint32_t start;
-    uint32_t count;
-};
-
 struct worker {
     struct stack_tally tally;
 
-    struct frame_names names;
+    /* While it is being merged. */
+    struct worker_frames *frames;
     size_t merged;
-    struct location_run *runs; /* by frame */
-    uint32_t *stacks;          /* the profile's number for each, plus one; or UNSELECTED */
+    uint32_t *stacks; /* the profile's number for each, plus one; or UNSELECTED */
 };
 
 struct aggregator {
@@ -47,7 +40,7 @@ struct aggregator {
     VECTOR(struct worker *) workers; /* NULL for those that have had no batch */
     u32_vector merged_labels;        /* the profile's number for each, plus one */
     u32_vector event_ordinals;       /* each event's place among those of its name, from 1 */
-    u32_vector locations;
+    struct frame_merge *frames;
     struct stack_group group;
 };
 
@@ -94,10 +87,7 @@ static struct worker *worker_get(struct aggregator *aggregator, unsigned number)
 
 static void worker_free(struct worker *worker)
 {
-    frame_names_free(&worker->names);
     stack_tally_free(&worker->tally);
-
-    free(worker->runs);
     free(worker->stacks);
     free(worker);
 }
@@ -109,45 +99,19 @@ static size_t count_batch(struct consumer *consumer, unsigned number, struct bat
                            aggregator->detail.stacks);
 }
 
-/* A frame that several workers met is named by the first of them. It sets that one's number. */
-static struct worker *first_to_have(const struct aggregator *aggregator, struct worker *worker,
-                                    uint32_t *frame)
+static void name_frames(struct aggregator *aggregator)
 {
-    const struct code_place *place = frame_index_place(&worker->tally.reader.index, *frame);
-    for (struct worker *const *other = aggregator->workers.items; *other != worker; other++) {
-        uint32_t known =
-            *other ? interner_find(&(*other)->tally.reader.index.places, place, sizeof(*place))
-                   : INTERNER_ABSENT;
-        if (known != INTERNER_ABSENT) {
-            *frame = known;
-            return *other;
-        }
+    aggregator->frames =
+        frame_merge_new(&aggregator->builder, aggregator->replay->options.request->demangle);
+    vector_for_each(each, &aggregator->workers) {
+        struct worker *worker = *each;
+        if (!worker)
+            continue;
+        worker->frames = frame_merge_add_worker(aggregator->frames, &worker->tally.reader.index);
+        worker->stacks =
+            xcalloc_dense(interner_count(&worker->tally.counts.stacks), sizeof(*worker->stacks));
     }
-    return worker;
-}
-
-static void name_frames(void *context, size_t number)
-{
-    const struct aggregator *aggregator = context;
-    struct worker *worker = aggregator->workers.items[number];
-    if (!worker)
-        return;
-    worker->names = (struct frame_names){
-        .index = &worker->tally.reader.index,
-        .options.demangle = aggregator->replay->options.request->demangle,
-        .options.source = aggregator->detail.inlines || aggregator->detail.lines,
-    };
-    uint32_t count = interner_count(&worker->tally.reader.index.places);
-    /* The kernel's come last, since its names may still be loading. */
-    for (int kernel = 0; kernel <= 1; kernel++)
-        for (uint32_t frame = 0; frame < count; frame++) {
-            uint32_t flags = frame_index_place(&worker->tally.reader.index, frame)->flags;
-            if (kernel == ((flags & ADDRESS_MODE_MASK) == PERF_RECORD_MISC_KERNEL) &&
-                first_to_have(aggregator, worker, &(uint32_t){frame}) == worker)
-                frame_names_add(&worker->names, frame);
-        }
-    worker->runs = xcalloc(count, sizeof(*worker->runs));
-    worker->stacks = xcalloc(interner_count(&worker->tally.counts.stacks), sizeof(*worker->stacks));
+    frame_merge_name_all(aggregator->frames);
 }
 
 /* One recording may have an event twice, as in two groups. Their sum would count the work twice. */
@@ -209,23 +173,6 @@ static uint32_t merge_stackless_labels(void *aggregator, uint32_t label)
     return merge_labels(aggregator, label * STACK_END_COUNT);
 }
 
-static struct location_run merge_frame(struct aggregator *aggregator, struct worker *worker,
-                                       uint32_t frame)
-{
-    struct location_run *run = &worker->runs[frame];
-    if (likely(run->count))
-        return *run;
-    struct worker *first = first_to_have(aggregator, worker, &frame);
-    struct location_run *shared = &first->runs[frame];
-    if (!shared->count) {
-        shared->start = (uint32_t)aggregator->locations.count;
-        profile_builder_add_frame(&aggregator->builder, frame_names_get(&first->names, frame),
-                                  &aggregator->locations);
-        shared->count = (uint32_t)aggregator->locations.count - shared->start;
-    }
-    return *run = *shared;
-}
-
 /* Puts the worker's stack into the group, as the profile's locations. False if it is unselected. */
 static bool translate_stack(struct aggregator *aggregator, struct worker *worker, uint32_t own)
 {
@@ -233,12 +180,10 @@ static bool translate_stack(struct aggregator *aggregator, struct worker *worker
     size_t depth = interner_key_size(&worker->tally.counts.stacks, own) / sizeof(*frames);
     struct filter *filter = aggregator->replay->options.filter;
     if (filter_looks_at_frames(filter) &&
-        !filter_admits_frame(filter, frame_names_get(&worker->names, frames[0])))
+        !filter_admits_frame(filter, worker_frames_name(worker->frames, frames[0])))
         return false;
-    for (size_t level = 0; level < depth; level++) {
-        struct location_run run = merge_frame(aggregator, worker, frames[level]);
-        stack_group_append(&aggregator->group, aggregator->locations.items + run.start, run.count);
-    }
+    frame_merge_translate(aggregator->frames, worker->frames, frames, depth,
+                          &aggregator->group.words);
     stack_group_end_stack(&aggregator->group);
     return true;
 }
@@ -360,16 +305,15 @@ static void merge_workers(struct aggregator *aggregator)
 {
     number_namesakes(aggregator);
     merge_totals(aggregator);
-    parallel_for(aggregator->workers.count, (unsigned)aggregator->workers.count, name_frames,
-                 aggregator);
+    name_frames(aggregator);
     while (merge_some_entries(aggregator))
         continue;
     waits_tally_move(&aggregator->waits, &aggregator->builder, merge_stackless_labels, aggregator);
 
+    frame_merge_free(TAKE(aggregator->frames));
     vector_for_each(worker, &aggregator->workers)
         if (*worker)
             worker_free(TAKE(*worker));
-    vector_free(&aggregator->locations);
     vector_free(&aggregator->merged_labels);
     vector_free(&aggregator->event_ordinals);
     label_table_free(&aggregator->labels);

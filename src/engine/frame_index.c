@@ -4,7 +4,7 @@ void frame_index_init(struct frame_index *index, struct session *session)
 {
     *index = (struct frame_index){
         .session = session,
-        .cache = xcalloc(ADDRESS_CACHE_SIZE, sizeof(*index->cache)),
+        .cache = xcalloc_dense(ADDRESS_CACHE_SIZE, sizeof(*index->cache)),
     };
 }
 

@@ -29,7 +29,7 @@ struct jit_sighting {
 };
 
 enum {
-    ADDRESS_CACHE_SIZE = 1 << 16
+    ADDRESS_CACHE_SIZE = 1 << 17
 };
 
 struct frame_index {

@@ -58,11 +58,10 @@ static inline const struct work_item *batch_item_ahead(const struct batch *batch
     enum {
         DISTANCE = 6,
         LINES = 4,
-        LINE_SIZE = 64
     };
     if (index + DISTANCE < batch->items.count)
         for (uintptr_t line = 0; line < LINES; line++)
-            __builtin_prefetch(batch->items.items[index + DISTANCE].bytes + line * LINE_SIZE);
+            __builtin_prefetch(batch->items.items[index + DISTANCE].bytes + line * CACHE_LINE_SIZE);
     return &batch->items.items[index];
 }
 

@@ -69,7 +69,8 @@ static bool load_tables(struct file_symbols *symbols, const struct debug_search 
 struct file_symbols *file_symbols_load(struct elf_file *file, const struct debug_search *search)
 {
     struct file_symbols *symbols = NEW(struct file_symbols);
-    pthread_mutex_init(&symbols->lock, NULL);
+    /* It is held too briefly to be worth a sleep. */
+    symbols->lock = (pthread_mutex_t)PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
     symbols->file = file;
     if (!load_tables(symbols, search)) {
         file_symbols_free(symbols);

@@ -2,7 +2,7 @@
 
 struct rule_cache *rule_cache_new(module_tables_fn *tables_of, void *context)
 {
-    struct rule_cache *cache = NEW(struct rule_cache);
+    struct rule_cache *cache = xcalloc_dense(1, sizeof(*cache));
     cache->tables_of = tables_of;
     cache->context = context;
     return cache;
