@@ -65,14 +65,21 @@ static inline struct cached_address *frame_index_slot(const struct frame_index *
     return &index->cache[hash / (UINT64_MAX / ADDRESS_CACHE_SIZE + 1)];
 }
 
-static inline uint32_t frame_index_locate(struct frame_index *index, const struct task_view *task,
-                                          uint64_t time, uint64_t address, uint32_t flags)
+/* `key` is address_cache_key()'s. Flags other than the mode may be added to it afterwards. */
+static inline uint32_t frame_index_locate_keyed(struct frame_index *index,
+                                                const struct task_view *task, uint64_t time,
+                                                uint64_t address, uint64_t key)
 {
-    uint64_t key = address_cache_key(task, flags);
     struct cached_address *slot = frame_index_slot(index, address, key);
     if (likely(slot->address == address && slot->key == key))
         return slot->frame;
-    return frame_index_add(index, task, time, address, flags, slot);
+    return frame_index_add(index, task, time, address, key % (1 << ADDRESS_FLAG_BITS), slot);
+}
+
+static inline uint32_t frame_index_locate(struct frame_index *index, const struct task_view *task,
+                                          uint64_t time, uint64_t address, uint32_t flags)
+{
+    return frame_index_locate_keyed(index, task, time, address, address_cache_key(task, flags));
 }
 
 static inline const struct code_place *frame_index_place(const struct frame_index *index,

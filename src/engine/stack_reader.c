@@ -45,18 +45,18 @@ static void add_callchain(struct stack_reader *reader, const struct task_view *t
     uint32_t *frames = reader->frames.items;
     uint64_t *addresses = reader->addresses.items;
 
-    uint32_t flags = PERF_RECORD_MISC_USER | origin;
+    uint64_t key = address_cache_key(task, PERF_RECORD_MISC_USER | origin);
     for (uint64_t i = 0; i < chain.count; i++) {
         uint64_t address = sample_word(&chain, i);
         if (unlikely(address >= PERF_CONTEXT_MAX)) {
             if (address == CONTEXT_USER_DEFERRED || (up_to_user && address == PERF_CONTEXT_USER))
                 break;
-            flags = mode_after_marker(address) | origin;
+            key = address_cache_key(task, mode_after_marker(address) | origin);
             continue;
         }
-        frames[count] = frame_index_locate(&reader->index, task, time, address, flags);
+        frames[count] = frame_index_locate_keyed(&reader->index, task, time, address, key);
         addresses[count++] = address;
-        flags |= ADDRESS_RETURN;
+        key |= ADDRESS_RETURN;
     }
     reader->frames.count = reader->addresses.count = count;
 }
