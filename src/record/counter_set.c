@@ -15,7 +15,9 @@ struct counter {
     int descriptor;
     bool follows_presence; /* see open_presence() */
     bool leads;
-    struct stat_count *count; /* NULL for the presence itself */
+    size_t place;              /* its index among those of a CPU */
+    struct stat_count *count;  /* NULL for the presence itself */
+    struct stat_count earlier; /* counted in cgroups that had the same path */
 };
 
 struct opening {
@@ -52,11 +54,9 @@ static struct error *open_presence(const struct opening *opening,
     attr.exclude_kernel = attr.exclude_hv = 1;
     prepare(opening, &attr, true);
     TRY(counter_open(&attr, place, &(struct stat_event){0}, presence));
-    if (*presence >= 0) {
-        vector_push(&opening->set->descriptors, *presence);
+    if (*presence >= 0)
         vector_push(&opening->set->counters,
                     (struct counter){.descriptor = *presence, .leads = true});
-    }
     return NULL;
 }
 
@@ -80,7 +80,7 @@ static struct error *open_member(const struct opening *opening, size_t index,
 }
 
 static struct error *open_place(const struct opening *opening, struct perf_event_place place,
-                                struct stat_count *counts)
+                                size_t index, struct stat_count *counts)
 {
     int presence = -1;
     if (!target_is_wide(opening->target) && place.cpu >= 0)
@@ -91,12 +91,15 @@ static struct error *open_place(const struct opening *opening, struct perf_event
             place.leader = -1;
         if (!counter_fits_cpu(spec, place.cpu))
             continue;
-        struct counter counter = {.follows_presence = presence >= 0, .count = &counts[i]};
+        struct counter counter = {
+            .follows_presence = presence >= 0,
+            .place = index,
+            .count = &counts[i],
+            .earlier = counts[i],
+        };
         TRY(open_member(opening, i, &place, &counter));
-        if (counter.descriptor >= 0) {
-            vector_push(&opening->set->descriptors, counter.descriptor);
+        if (counter.descriptor >= 0)
             vector_push(&opening->set->counters, counter);
-        }
     }
     return NULL;
 }
@@ -111,7 +114,7 @@ static struct error *open_cpu(const struct opening *opening, int cpu)
             stat_counts_add_source(opening->counts, cpu, target_is_wide(target) ? 0 : i);
         if (target->kind == TARGET_CGROUPS)
             source->cgroup = interner_text(&opening->counts->texts, target->cgroups.items[i].path);
-        TRY(open_place(opening, places.items[i], source->counts));
+        TRY(open_place(opening, places.items[i], i, source->counts));
     }
     return NULL;
 }
@@ -141,7 +144,8 @@ struct error *counter_set_open(struct counter_set *set, const event_specs *specs
 
 void counter_set_close(struct counter_set *set)
 {
-    counter_close_all(&set->descriptors);
+    vector_for_each(counter, &set->counters)
+        cleanup_descriptor(&counter->descriptor);
     vector_free(&set->counters);
 }
 
@@ -188,6 +192,41 @@ void counter_set_read(const struct counter_set *set)
             count->present = true;
         } else if (counter->follows_presence) {
             count->enabled = MAX(presence.running, count->running);
+        } else {
+            stat_count_add(count, counter->earlier);
         }
     }
+}
+
+static void close_renewed(struct counter_set *set, const struct target *target)
+{
+    size_t kept = 0;
+    vector_for_each(counter, &set->counters) {
+        if (target->cgroups.items[counter->place].renewed)
+            cleanup_descriptor(&counter->descriptor);
+        else
+            set->counters.items[kept++] = *counter;
+    }
+    set->counters.count = kept;
+}
+
+struct error *counter_set_renew(struct counter_set *set, const event_specs *specs,
+                                const struct target *target, struct stat_counts *counts)
+{
+    counter_set_read(set);
+    close_renewed(set, target);
+    CLEANUP(vector_free) perf_event_places places = {0};
+    vector_for_each(cpu, &counts->cpus)
+        target_places_on_cpu(target, *cpu, &places);
+    /* There is a source for each of these, in the same order. */
+    struct error *error = NULL;
+    for (size_t i = 0; i < places.count; i++) {
+        size_t index = i % target->cgroups.count;
+        if (target->cgroups.items[index].renewed)
+            error = error_first(error, open_place(&(struct opening){set, specs, target, counts},
+                                                  places.items[i], index,
+                                                  counts->sources.items[i].counts));
+    }
+    counter_set_start(set);
+    return error;
 }

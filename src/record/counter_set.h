@@ -8,7 +8,6 @@
 /* A zeroed one may be closed. */
 struct counter_set {
     VECTOR(struct counter) counters;
-    int_vector descriptors;
     bool starts_at_exec;
 };
 
@@ -22,5 +21,8 @@ void counter_set_close(struct counter_set *set);
 
 void counter_set_start(const struct counter_set *set);
 void counter_set_stop(const struct counter_set *set);
+/* Moves the running counters of the target's renewed cgroups to the new ones. Counts carry on. */
+struct error *counter_set_renew(struct counter_set *set, const event_specs *specs,
+                                const struct target *target, struct stat_counts *counts) MUST_CHECK;
 /* Brings the sources' counts up to date. */
 void counter_set_read(const struct counter_set *set);

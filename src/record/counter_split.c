@@ -45,7 +45,9 @@ struct counter_split {
     struct stat_counts *counts;
     struct counter_ledger *ledger;
 
-    int watched_folder; /* of the lowest cgroup that holds the whole target; or -1 */
+    char *watched_path; /* of the lowest cgroup that holds the whole target; or NULL */
+    uint64_t watched_id;
+    int watched_folder; /* or -1 */
     VECTOR(struct lane) lanes;
     int_vector descriptors;
     struct stat_count *growth; /* scratch, for each event */
@@ -64,6 +66,9 @@ static struct error *open_watched_folder(struct counter_split *split)
             *strrchr(path, '/') = '\0';
     if (strlen(path) <= 1)
         return NULL;
+    free(split->watched_path);
+    split->watched_path = xstrdup(path);
+    split->watched_id = cgroupfs_id_of_path(target->cgroupfs, path);
     split->watched_folder = cgroupfs_open_folder(target->cgroupfs, path);
     return split->watched_folder < 0 ? error_errno(errno, "cannot open the cgroup %s", path) : NULL;
 }
@@ -198,7 +203,7 @@ struct error *counter_split_open(const event_specs *specs, const struct target *
     return error;
 }
 
-void counter_split_close(struct counter_split *split)
+static void close_lanes(struct counter_split *split)
 {
     vector_for_each(lane, &split->lanes) {
         ring_close(&lane->ring);
@@ -208,6 +213,12 @@ void counter_split_close(struct counter_split *split)
     vector_free(&split->lanes);
     counter_close_all(&split->descriptors);
     cleanup_descriptor(&split->watched_folder);
+}
+
+void counter_split_close(struct counter_split *split)
+{
+    close_lanes(split);
+    free(split->watched_path);
     free(split->growth);
     free(split);
 }
@@ -330,7 +341,7 @@ static struct error *check_remainder(struct lane *lane)
     return NULL;
 }
 
-struct error *counter_split_stop(struct counter_split *split)
+static struct error *stop_lanes(struct counter_split *split)
 {
     vector_for_each(lane, &split->lanes)
         ioctl(lane->leader, PERF_EVENT_IOC_DISABLE, 0);
@@ -338,6 +349,31 @@ struct error *counter_split_stop(struct counter_split *split)
     struct error *error = NULL;
     vector_for_each(lane, &split->lanes)
         error = error_first(error, check_remainder(lane));
+    return error;
+}
+
+bool counter_split_is_stale(const struct counter_split *split)
+{
+    uint64_t id =
+        split->watched_path ? cgroupfs_id_of_path(split->target->cgroupfs, split->watched_path) : 0;
+    return id && id != split->watched_id;
+}
+
+struct error *counter_split_renew(struct counter_split *split)
+{
+    struct error *stopping = stop_lanes(split);
+    close_lanes(split);
+    struct error *opening = open_lanes(split);
+    if (opening)
+        close_lanes(split);
+    counter_ledger_survey(split->ledger);
+    counter_split_start(split);
+    return error_first(opening, stopping);
+}
+
+struct error *counter_split_stop(struct counter_split *split)
+{
+    struct error *error = stop_lanes(split);
     if (split->unplaced_time)
         log_warning(
             "cgperf fell behind the kernel's reports of switches: %.0f ms of CPU time could "

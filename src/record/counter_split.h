@@ -23,5 +23,9 @@ void counter_split_close(struct counter_split *split);
 void counter_split_start(struct counter_split *split);
 /* Enters what has been reported into the ledger. */
 void counter_split_drain(struct counter_split *split);
+/* Whether the cgroup that the counters watch has been removed and made again. */
+bool counter_split_is_stale(const struct counter_split *split);
+/* Moves the running counters to the new one. After a failure nothing is counted. */
+struct error *counter_split_renew(struct counter_split *split) MUST_CHECK;
 /* Drains for the last time, and warns of anything that was lost. */
 struct error *counter_split_stop(struct counter_split *split) MUST_CHECK;

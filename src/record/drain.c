@@ -101,6 +101,7 @@ static void keep_up(struct drain *drain)
     event_set_follow_hotplug(drain->events);
     if (target_renew_cgroups(drain->sieve.target))
         event_set_reopen(drain->events);
+    target_warn_of_renewals(drain->sieve.target);
     if (drain->events->missed_tasks)
         task_watch_distrust(&drain->sieve.tasks);
     if (drain->events->missed_tasks && drain->sieve.off_cpu)
@@ -187,7 +188,8 @@ static void finish_waits(struct drain *drain, struct off_cpu_watch *watch)
 static void finish(struct drain *drain)
 {
     event_set_stop(drain->events);
-    target_renew_cgroups(drain->sieve.target); /* for its warning */
+    target_renew_cgroups(drain->sieve.target);
+    target_warn_of_renewals(drain->sieve.target);
     pull(drain);
     /* With samples stopped, only those of a container without a name can still be waiting. */
     while (drain->sieve.held.count) {
@@ -219,7 +221,8 @@ void *drain_run(void *context)
             keep_up(drain);
         if (atomic_exchange(&drain->handover->restart, false))
             end_output(drain, false);
-        else if (now >= next_batch_time(drain) || drain->sieve.feed.batch.records.size >= FULL_BATCH)
+        else if (now >= next_batch_time(drain) ||
+                 drain->sieve.feed.batch.records.size >= FULL_BATCH)
             hand_over(drain);
     }
     finish(drain);

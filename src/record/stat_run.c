@@ -1,8 +1,11 @@
 #include "record/stat_run.h"
 
+#include "base/log.h"
 #include "host/event_sources.h"
 #include "record/counter_set.h"
 #include "record/counter_split.h"
+
+#define RENEWAL_INTERVAL (250 * NS_PER_MS)
 
 struct stat_session {
     const struct stat_options *options;
@@ -177,19 +180,46 @@ static struct error *report_round(struct stat_session *session, bool last)
     return session->listener->round(session->listener->context, session->counts);
 }
 
+/* Counters on a cgroup above the target's miss nothing for as long as that one stays. */
+static bool take_up_new_cgroups(struct stat_session *session)
+{
+    return (!session->split || counter_split_is_stale(session->split)) &&
+           target_renew_cgroups(session->live.target);
+}
+
+/* A failure does not end the run: the cgroup may have gone again already, and come back later. */
+static void follow_new_cgroups(struct stat_session *session)
+{
+    if (!take_up_new_cgroups(session))
+        return;
+    struct target *target = session->live.target;
+    AUTO(error) *error =
+        session->split ? counter_split_renew(session->split)
+                       : counter_set_renew(&session->set, &session->specs, target, session->counts);
+    target_warn_of_renewals(target);
+    if (error)
+        log_warning("its counts may be too low: %s", error->message);
+}
+
 static struct error *count_until_ended(struct stat_session *session)
 {
     uint64_t interval = session->options->interval;
+    uint64_t renewal = session->started + RENEWAL_INTERVAL;
+    if (session->live.target->kind != TARGET_CGROUPS)
+        renewal = UINT64_MAX;
     for (uint64_t due = interval ? session->started + interval : 0;;) {
-        uint64_t wake = due;
+        uint64_t wake = MIN(due ?: UINT64_MAX, renewal);
         if (session->split)
-            wake =
-                MIN(clock_now(CLOCK_MONOTONIC) + COUNTER_SPLIT_DRAIN_INTERVAL, due ?: UINT64_MAX);
-        if (live_run_wait(&session->live, wake, -1) == LIVE_ENDED)
+            wake = MIN(clock_now(CLOCK_MONOTONIC) + COUNTER_SPLIT_DRAIN_INTERVAL, wake);
+        if (live_run_wait(&session->live, wake == UINT64_MAX ? 0 : wake, -1) == LIVE_ENDED)
             return NULL;
         uint64_t now = clock_now(CLOCK_MONOTONIC);
         if (session->split)
             counter_split_drain(session->split);
+        if (now >= renewal) {
+            follow_new_cgroups(session);
+            renewal = now + RENEWAL_INTERVAL;
+        }
         if (due && now >= due) {
             TRY(report_round(session, false));
             due += (now - due) / interval * interval + interval;
@@ -216,6 +246,8 @@ static struct error *count(struct stat_session *session, char **command)
 
     counter_set_stop(&session->set);
     struct error *error = session->split ? counter_split_stop(session->split) : NULL;
+    if (take_up_new_cgroups(session))
+        target_warn_of_renewals(session->live.target);
     return error_first(error, report_round(session, true));
 }
 

@@ -295,12 +295,20 @@ bool target_renew_cgroups(struct target *target)
         cleanup_descriptor(&cgroup->folder);
         cgroup->folder = folder;
         cgroup->id = id;
-        log_warning("the cgroup %s was removed and made again; up to a second of its work was "
-                    "missed",
-                    cgroup->path);
-        any = true;
+        cgroup->renewed = any = true;
     }
     return any;
+}
+
+void target_warn_of_renewals(struct target *target)
+{
+    vector_for_each(cgroup, &target->cgroups) {
+        if (cgroup->renewed)
+            log_warning("the cgroup %s was removed and made again; up to a second of its work was "
+                        "missed",
+                        cgroup->path);
+        cgroup->renewed = false;
+    }
 }
 
 static bool any_alive(const int_vector *ids, bool processes)

@@ -38,6 +38,7 @@ struct target_cgroup {
     char *path;
     uint64_t id;
     int folder;
+    bool renewed; /* and not yet warned of */
 };
 
 struct target {
@@ -78,10 +79,12 @@ void target_places_on_cpu(const struct target *target, int cpu, perf_event_place
 enum container_verdict target_judge_cgroup(struct target *target, const char *path);
 
 /*
- * Takes up each cgroup that was removed and made again, as a restart of a service does, and warns
- * of the gap. True if there was one: events that are open still watch the old cgroup.
+ * Takes up each cgroup that was removed and made again, as a restart of a service does. True if
+ * there was one: events that are open still watch the old cgroup.
  */
 bool target_renew_cgroups(struct target *target);
+/* Tells of the gap in each of those, once it has been closed. */
+void target_warn_of_renewals(struct target *target);
 
 /* Whether all the tasks of -p or -t have exited. */
 bool target_has_ended(const struct target *target);

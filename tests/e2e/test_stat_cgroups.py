@@ -109,6 +109,29 @@ def test_for_each_cgroup_includes_what_is_below(cgperf, programs, cgroup, names)
     assert values(output, "faults") == pytest.approx({key: expected[key] for key in wanted}, abs=50)
 
 
+@pytest.mark.parametrize("way", ["alone", "by", "with another"])
+def test_a_cgroup_that_is_made_again_is_followed(cgperf, programs, cgroup, way):
+    service, other = cgroup.child("service"), cgroup.child("other")
+    options = {"alone": [], "by": ["--by=cgroup"], "with another": ["-G", other.path]}[way]
+    visit = shell_line(programs.build("visit_cgroups.c"), 1000, other.directory, service.directory)
+    script = f"""{visit}
+                 for restarts in 1 2; do
+                     rmdir {service.directory}; mkdir {service.directory}
+                     until [ $(grep -c 'made again' errors) = $restarts ]; do sleep 0.05; done
+                     {visit}
+                 done"""
+    output = stat(cgperf.via("sh", "-c", 'exec "$@" 2> errors', "sh"), "-G", service.path, *options,
+                  "-e", "faults", "--", "timeout", 30, "sh", "-ec", script)
+    expected = {service.path: 3000} | ({other.path: 3000} if other.path in options else {})
+    assert values(output, "faults") == pytest.approx(expected, abs=150)
+
+
+def test_a_cgroup_that_is_made_again_at_the_end_is_told_of(cgperf, cgroup):
+    service = cgroup.child("service")
+    script = f"rmdir {service.directory}; mkdir {service.directory}"
+    assert "made again" in cgperf("stat", "-G", service.path, "--", "sh", "-ec", script).stderr
+
+
 def test_reports_that_are_lost_are_said_to_be(cgperf, programs, cgroup):
     """cgperf is stopped while its command fills the ring."""
     script = f"kill -STOP $PPID; {programs.build('switch_often.c')} 250000; touch done"
