@@ -63,6 +63,22 @@ static const char *part_of(struct http_client *client, CURLU *url, CURLUPart par
     return copy;
 }
 
+void http_add_secrets(text_vector *secrets, struct arena *storage, const char *text)
+{
+    vector_push(secrets, arena_copy_text(storage, text));
+    AUTO_FREE char *words = xstrdup(text);
+    char *rest = words;
+    size_t scheme_size = strcspn(words, " =;,&\""); /* such as "Bearer" */
+    if (words[scheme_size] == ' ')
+        rest += scheme_size;
+    for (const char *word; (word = strsep(&rest, " \t;,&\""));) {
+        const char *kept = arena_copy_text(storage, word);
+        vector_push(secrets, kept);
+        if (strchr(kept, '='))
+            vector_push(secrets, strchr(kept, '=') + 1);
+    }
+}
+
 static void note_secrets(struct http_client *client, CURLU *url)
 {
     static const CURLUPart parts[] = {CURLUPART_USER, CURLUPART_PASSWORD, CURLUPART_QUERY};
@@ -70,8 +86,9 @@ static void note_secrets(struct http_client *client, CURLU *url)
         const char *written = part_of(client, url, parts[i], 0);
         if (!written)
             continue;
-        vector_push(&client->secrets, written);
-        vector_push(&client->secrets, part_of(client, url, parts[i], CURLU_URLDECODE) ?: written);
+        http_add_secrets(&client->secrets, &client->storage, written);
+        http_add_secrets(&client->secrets, &client->storage,
+                         part_of(client, url, parts[i], CURLU_URLDECODE) ?: written);
     }
 }
 
@@ -81,8 +98,10 @@ static void complete_path(struct http_client *client, CURLU *url, const char *la
     buffer_put_text(&path, part_of(client, url, CURLUPART_PATH, 0) ?: "");
     while (path.size && path.data[path.size - 1] == '/')
         path.size--;
-    if (!text_ends_with(buffer_text(&path), last_path))
-        buffer_put_text(&path, last_path);
+    if (text_ends_with(buffer_text(&path), last_path))
+        path.size -= strlen(last_path);
+    vector_push(&client->secrets, arena_copy_text(&client->storage, buffer_text(&path)));
+    buffer_put_text(&path, last_path);
     client->curl.url_set(url, CURLUPART_PATH, buffer_text(&path), 0);
 }
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/arena.h"
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/vector.h"
@@ -37,8 +38,10 @@ void http_client_close(struct http_client *client);
 
 /* Scheme, host and port: what is safe to print. */
 const char *http_client_origin(const struct http_client *client);
-/* The parts of the URL that are not: its user, password and query. */
+/* The parts of the URL that are not: its user, password, path and query. */
 const text_vector *http_client_secrets(const struct http_client *client);
+/* Adds a header's value or a query, and each word and value in it that may be quoted by itself. */
+void http_add_secrets(text_vector *secrets, struct arena *storage, const char *text);
 
 /* Appends `text` as one value of a query. */
 void http_escape(const struct http_client *client, struct buffer *out, const char *text);

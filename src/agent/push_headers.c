@@ -5,6 +5,7 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "agent/http.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -41,9 +42,8 @@ static bool has_authorization(const struct push_headers *headers)
 static void add_header(struct push_headers *headers, const char *name, const char *value)
 {
     AUTO_FREE char *line = xasprintf("%s: %s", name, value);
-    const char *kept = arena_copy_text(&headers->storage, line);
-    vector_push(&headers->lines, kept);
-    vector_push(&headers->secrets, strrchr(kept, ' ') + 1); /* without "Bearer" */
+    vector_push(&headers->lines, arena_copy_text(&headers->storage, line));
+    http_add_secrets(&headers->secrets, &headers->storage, value);
 }
 
 static struct error *read_header(char *line, struct push_headers *headers)

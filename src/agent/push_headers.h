@@ -19,7 +19,7 @@ struct header_sources {
 /* Zeroed is empty. */
 struct push_headers {
     text_vector lines;   /* "Name: value" */
-    text_vector secrets; /* the values */
+    text_vector secrets; /* the values, and their parts */
     struct arena storage;
 };
 

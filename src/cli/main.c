@@ -51,6 +51,15 @@ static struct error *print_version(void)
     return output_close(&output, NULL);
 }
 
+/* The rest of a URL may hold a password or a token. */
+static struct error *refuse_operand(const char *word)
+{
+    const char *address = strstr(word, "://");
+    if (address)
+        return error_usage("'%.*s://...' is not an option", (int)(address - word), word);
+    return error_usage("'%s' is not an option", word);
+}
+
 static struct error *parse_and_run(const struct command *command, char **arguments,
                                    struct parsed_arguments *parsed, struct invocation *invocation)
 {
@@ -59,7 +68,7 @@ static struct error *parse_and_run(const struct command *command, char **argumen
     if (parsed->help)
         return print_help(command);
     if (command->operands == OPERANDS_NONE && parsed->operands[0])
-        return error_usage("'%s' is not an option", parsed->operands[0]);
+        return refuse_operand(parsed->operands[0]);
     invocation->operands = parsed->operands;
     return command->run(invocation);
 }

@@ -318,6 +318,18 @@ def test_secrets_reach_only_their_receiver(agent, receiver, cgperf):
         assert secret not in running.log + header + stored
 
 
+def test_a_secret_is_hidden_when_it_is_quoted_by_itself(agent, receiver):
+    secrets = ["k3y/one", "k3y%2Fone", "t3nant", "c00kie", "qu0ted", "/p4th/t0ken"]
+    make_window({"web": 5})
+    store = receiver(lambda request: Answer(401, f"Bearer expired: {' '.join(secrets)}".encode()))
+    url = f"{store.url}/p4th/t0ken?key=k3y%2Fone&org=t3nant"
+    headers = 'Cookie: id=c00kie; theme=dark\nAuthorization: Bearer token="qu0ted", v=1'
+    running = agent("--push", f"pyroscope={url}", env={"CGPERF_PUSH_HEADERS": headers})
+    running.wait_until_past("pyroscope", 1)
+    running.stop()
+    assert "HTTP 401: Bearer expired:" + " [hidden]" * len(secrets) in running.log
+
+
 def test_a_replaced_token_is_used(agent, receiver):
     def replace_token(request):
         Path("token").write_text("second")
@@ -333,6 +345,7 @@ def test_a_replaced_token_is_used(agent, receiver):
 
 @pytest.mark.parametrize("options, contents, told", [
     ("--push http://u:s3cret@{}", b"", "pyroscope=URL or otlp=URL"),
+    ("--push otlp http://u:s3cret@{}", b"", "'http://...' is not an option"),
     ("--push otlp=ftp://u:s3cret@{}", b"", "http or https"),
     ("--push otlp=http://{0} --push otlp=http://{0}", b"", "twice"),
     ("--push-token-file file", b"s3cret", "needs --push"),
