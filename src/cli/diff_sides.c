@@ -188,6 +188,7 @@ static struct error *read_side(struct diff_sides *sides, const struct diff_reque
     options.selection = combine(&options.selection, &request->options[side].selection);
     struct read_request read;
     TRY(read_options_request(&options, &read));
+    read.caller_tells_losses = true;
     TRY(read_profile(&read, &request->detail, &sides->profiles[side]));
     sides->threads = read.threads;
     sides->names[side] = name_side(sides, &request->options[side].spellings, side);
@@ -245,6 +246,19 @@ struct error *diff_sides_read(struct diff_sides *sides, const struct diff_reques
         TRY(error_context(read_side(sides, request, side), "the %s", side_nouns[side]));
     measure_sides(sides, request);
     return choose_events(sides, request->event);
+}
+
+bool diff_sides_share_losses(const struct diff_sides *sides)
+{
+    const struct profile_event *base = comparison_side_event(&sides->of[SIDE_BASE]);
+    const struct profile_event *target = comparison_side_event(&sides->of[SIDE_TARGET]);
+    /* Two times in an agent's directory are in different windows. */
+    return read_the_same_files(sides) && base->lost == target->lost &&
+           base->throttled_time == target->throttled_time && base->throttles == target->throttles &&
+           base->samples + base->unselected_samples ==
+               target->samples + target->unselected_samples &&
+           sides->profiles[SIDE_BASE]->lost_task_records ==
+               sides->profiles[SIDE_TARGET]->lost_task_records;
 }
 
 void diff_sides_free(struct diff_sides *sides)

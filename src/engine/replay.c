@@ -367,7 +367,8 @@ void replay_feed(struct replay *replay, const struct record *record)
 static void warn_of_trouble(const struct replay *replay)
 {
     const char *name = replay->options.name;
-    losses_warn(&replay->losses, replay->options.events, name);
+    if (!replay->options.request->caller_tells_losses)
+        losses_warn(&replay->losses, replay->options.events, name);
     uint64_t damaged = replay->damaged + replay->session->damaged_records;
     if (damaged)
         log_warning("%s: %" PRIu64 " damaged records were left out", name, damaged);

@@ -1,5 +1,7 @@
 #include "profile/event_name.h"
 
+#include <inttypes.h>
+
 #include "base/log.h"
 #include "base/text.h"
 
@@ -92,6 +94,10 @@ struct error *profile_event_check_samples(const struct profile_event *event)
     if (event->unselected_samples)
         return error_cure(error_new("no samples of %s match all of the selectors", event->name),
                           "'cgperf report' shows what there is.");
+    if (event->lost)
+        return error_cure(error_new("there are no samples of %s: %" PRIu64 " were lost",
+                                    event->name, event->lost),
+                          "Record with a lower -F or a larger -m.");
     return error_cure(error_new("there are no samples of %s", event->name),
                       "Record for longer, or with a higher -F.");
 }

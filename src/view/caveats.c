@@ -83,7 +83,7 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-static void describe_losses(const struct caveats *caveats, struct caveat_lines *lines)
+void caveats_describe_losses(const struct caveats *caveats, struct caveat_lines *lines)
 {
     const struct profile_event *event = caveats->event;
     if (event->lost)
@@ -162,11 +162,17 @@ static void describe_stacks(const struct caveats *caveats, size_t limit, struct 
                  stack_end_describe(ends.items[i]));
 }
 
-void caveats_describe(const struct caveats *caveats, size_t list_limit, struct caveat_lines *lines)
+void caveats_describe_samples(const struct caveats *caveats, size_t list_limit,
+                              struct caveat_lines *lines)
 {
-    describe_losses(caveats, lines);
     describe_unknown(caveats, list_limit, lines);
     describe_stacks(caveats, list_limit, lines);
+}
+
+void caveats_describe(const struct caveats *caveats, size_t list_limit, struct caveat_lines *lines)
+{
+    caveats_describe_losses(caveats, lines);
+    caveats_describe_samples(caveats, list_limit, lines);
 }
 
 void caveat_lines_free(struct caveat_lines *lines)

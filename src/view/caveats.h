@@ -31,6 +31,10 @@ void caveats_free(struct caveats *caveats);
 
 /* Adds to `lines`, which starts zeroed. Each list of files or reasons stops after `list_limit`. */
 void caveats_describe(const struct caveats *caveats, size_t list_limit, struct caveat_lines *lines);
+/* Its two halves: what holds for the whole recording, and what for the selected samples. */
+void caveats_describe_losses(const struct caveats *caveats, struct caveat_lines *lines);
+void caveats_describe_samples(const struct caveats *caveats, size_t list_limit,
+                              struct caveat_lines *lines);
 void caveat_lines_free(struct caveat_lines *lines);
 
 /* As members of a JSON object, from `"lost": 0` on, with no comma before or after. */

@@ -211,3 +211,16 @@ def test_a_renamed_file_is_pointed_out(cgperf, programs):
         program = shutil.copy(programs.burner("parse"), f"./server-{name}")
         cgperf("record", "-e", "cpu-clock:u", "-o", name, "--", program, 0.05)
     assert "few functions in common" in cgperf("diff", "v1", "v2").stderr
+
+
+def test_each_loss_is_told_once(cgperf):
+    def losses(*arguments):
+        lines = cgperf("diff", *arguments).stderr.splitlines()
+        return [line.split(" samples")[0] for line in lines if "lost" in line.lower()]
+
+    for path, count in ("old", 3), ("new", 5):
+        composer = Composer().cgroup(1, "/stable").cgroup(2, "/canary")
+        composer.sample(7, 0x1000, cgroup=1).sample(7, 0x1000, cgroup=2).lost(count).write(path)
+    assert losses("old", "new") == ["cgperf: old: Lost: 3", "cgperf: new: Lost: 5"]
+    assert losses("old", "--base", "cgroup=/stable", "--target", "cgroup=/canary") == [
+        "cgperf: both sides: Lost: 3"]
