@@ -1,5 +1,6 @@
 #include "format/reader.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -211,6 +212,11 @@ struct error *reader_open(const char *path, struct reader **opened)
     AUTO(reader) *reader = NEW(struct reader);
     AUTO_FREE char *main_path = directory_main_path(path);
     struct error *error = open_streams(reader, main_path);
+    if (error && error->errnum == ENOENT && reader->file.origin < 0 && strcmp(main_path, path)) {
+        error_free(error);
+        return error_cure(error_new("%s is a directory, and not a recording", path),
+                          "Name a file with -i. To read samples, an agent's --dir will also do.");
+    }
     if (error)
         return error_context(error, "cannot read %s", reader->file.name);
     TRY(plan_rounds(reader));

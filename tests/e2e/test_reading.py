@@ -158,3 +158,9 @@ def test_a_guests_sample_never_takes_the_hosts_names(cgperf):
 def test_a_cgroup_without_a_path_keeps_its_id(cgperf):
     Composer().sample(1, cgroup=77).write("perf.data")
     assert cgperf.counts("perf.data", "cgroup") == {"[cgroup 77]": 1}
+
+
+def test_a_directory_without_a_recording_is_called_so(cgperf, tmp_path):
+    result = cgperf("report", "-i", tmp_path, check=False)
+    assert result.returncode == 1
+    assert f"{tmp_path} is a directory" in result.stderr and "agent's --dir" in result.stderr
