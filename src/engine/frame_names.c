@@ -83,8 +83,9 @@ static struct unknown_advice resolve(const struct frame_names *names, uint32_t f
         return resolve_jit(names->index, frame, resolution);
     else
         resolve_in_module(names, place, resolution);
-    bool named = resolution->frames[resolution->frame_count - 1].name;
-    return named ? (struct unknown_advice){0} : unknown_reason_advice(resolution->why_unknown);
+    if (resolution->frames[resolution->frame_count - 1].name)
+        return (struct unknown_advice){0};
+    return symbolizer_advice(names->index->session->symbolizer, resolution->why_unknown);
 }
 
 static const char *name_to_show(struct frame_names *names, const char *linkage_name)

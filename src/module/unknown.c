@@ -9,6 +9,8 @@ static const char record_with_cgperf[] =
 static const char give_debug_file[] =
     "Install its debug symbols, name their folder with --debug-dir, or set DEBUGINFOD_URLS, "
     "and read the recording again.";
+static const char give_debug_folder[] =
+    "Read the recording again with --debug-dir, and the folder of its debug symbols.";
 
 static const struct unknown_advice advice[UNKNOWN_REASON_COUNT] = {
     [UNKNOWN_NONE] = {"it is known"},
@@ -40,10 +42,12 @@ static const struct unknown_advice advice[UNKNOWN_REASON_COUNT] = {
     [UNKNOWN_SERVER_SILENT] = {"the file's FUSE or NFS server did not answer"},
 };
 
-struct unknown_advice unknown_reason_advice(enum unknown_reason reason)
+struct unknown_advice unknown_reason_advice(enum unknown_reason reason, bool files_searched)
 {
     if ((size_t)reason >= ARRAY_SIZE(advice))
         return (struct unknown_advice){"a newer cgperf gave the reason", "Upgrade cgperf."};
+    if (!files_searched && advice[reason].cure == give_debug_file)
+        return (struct unknown_advice){advice[reason].why, give_debug_folder};
     return advice[reason];
 }
 

@@ -1,6 +1,8 @@
 /* Why code has no name. Recordings store these numbers, so add to the end. */
 #pragma once
 
+#include <stdbool.h>
+
 enum unknown_reason {
     UNKNOWN_NONE = 0,
     UNKNOWN_NOT_MAPPED = 1,
@@ -30,7 +32,8 @@ struct unknown_advice {
     const char *cure;
 };
 
-struct unknown_advice unknown_reason_advice(enum unknown_reason reason);
+/* `files_searched`: whether the reader looks for debug files of its own accord. */
+struct unknown_advice unknown_reason_advice(enum unknown_reason reason, bool files_searched);
 
 /* The reason for a failure to open a file. */
 enum unknown_reason unknown_reason_of_errno(int errnum);

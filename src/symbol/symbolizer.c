@@ -62,6 +62,12 @@ struct stored_symbols *symbolizer_stored(struct symbolizer *symbolizer)
     return symbolizer->stored;
 }
 
+struct unknown_advice symbolizer_advice(const struct symbolizer *symbolizer,
+                                        enum unknown_reason reason)
+{
+    return unknown_reason_advice(reason, !symbolizer->options->stored_only);
+}
+
 static int open_in_task_root(void *module, const char *path)
 {
     return module_open_in_task_root(module, path);

@@ -31,5 +31,8 @@ void symbolizer_prefetch(struct symbolizer *symbolizer, struct module *module);
 void symbolizer_resolve(struct symbolizer *symbolizer, struct module *module, uint64_t offset,
                         bool with_source, struct resolution *resolution);
 
+struct unknown_advice symbolizer_advice(const struct symbolizer *symbolizer,
+                                        enum unknown_reason reason);
+
 /* Where the names that the recording stores are put. */
 struct stored_symbols *symbolizer_stored(struct symbolizer *symbolizer);

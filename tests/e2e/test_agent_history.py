@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.agent import finished_windows, metrics, running_agent, wait_for_windows
-from support.process import wait_until
+from support.process import run, wait_until
 
 
 @dataclass(frozen=True)
@@ -186,3 +186,16 @@ def test_names_follow_one_process_through_execs(cgperf, perf, cgroup, programs):
     (window,) = finished_windows("history")
     theirs = perf("script", "-i", window.path, "-G", "--no-inline", "-F", "ip,sym").stdout.split()
     assert all(theirs.count(name) == counts[name, name] for name in ("first", "second"))
+
+
+def test_the_cure_for_a_stripped_file_works_on_a_directory(cgperf, cgroup, programs):
+    program = programs.burner("parse", "-Wl,--build-id")
+    Path("debug").mkdir()
+    run("objcopy", "--only-keep-debug", program, "debug/server.debug")
+    run("objcopy", "--strip-all", "--add-gnu-debuglink=debug/server.debug", program, "server")
+    with running_agent(cgperf, "history", cgroup, "-F", 999, interval="1h"):
+        cgroup.run(Path("server").absolute(), 0.2)
+    report = " ".join(cgperf("report", "-i", "history").stdout.split())
+    assert "stripped" in report and "--debug-dir" in report and "DEBUGINFOD_URLS" not in report
+    assert "parse" not in report
+    assert "parse" in cgperf("report", "-i", "history", "--debug-dir", "debug").stdout

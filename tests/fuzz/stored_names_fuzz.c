@@ -10,7 +10,8 @@ static void name_some_addresses(struct session *session, uint8_t seed)
         struct resolution resolution;
         symbolizer_resolve(session->symbolizer, module, offset, true, &resolution);
         const char *name = resolution.frames[resolution.frame_count - 1].name;
-        if (!unknown_reason_advice(resolution.why_unknown).why || !name == !resolution.why_unknown)
+        if (!unknown_reason_advice(resolution.why_unknown, true).why ||
+            !name == !resolution.why_unknown)
             abort();
     }
 }
