@@ -218,6 +218,7 @@ static void size_rings(struct event_plan *plan, const struct target *target, siz
         .ring_count = cpu_count,
         .lock_limit = lock_limit - spent,
         .ring_size = plan->options->ring_size,
+        .unhurried = plan->options->unhurried,
     };
     plan->stacks = stack_plan_make(&plan->options->stacks, &budget);
 }

@@ -20,6 +20,8 @@ enum {
     TIGHT_RING_MS = 30,
     FEWEST_RING_SAMPLES = 12,
     SMALLEST_AMPLE_RING = 512 << 10,
+    SMALLEST_UNHURRIED_RING =
+        2 << 20, /* at 99 Hz, a timer then empties it before it wakes anyone */
     LARGEST_RING = 32 << 20,
     AMPLE_TOTAL = 16 << 20, /* past this, all rings together, they shrink to what is tight */
 };
@@ -79,7 +81,7 @@ static uint64_t choose_ring_size(const struct stack_budget *budget, uint32_t cop
 {
     uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
     uint64_t rings = MAX(budget->ring_count, 1);
-    uint64_t size = SMALLEST_AMPLE_RING;
+    uint64_t size = budget->unhurried && copy_size ? SMALLEST_UNHURRIED_RING : SMALLEST_AMPLE_RING;
 
     while (size < LARGEST_RING && size < bytes_to_last(budget, copy_size, AMPLE_RING_MS))
         size *= 2;

@@ -25,6 +25,7 @@ struct stack_budget {
     size_t ring_count;   /* of rings for samples */
     uint64_t lock_limit; /* bytes for all of those, control pages included; UINT64_MAX for any */
     uint64_t ring_size;  /* bytes of data in each, if the user chose; else 0 */
+    bool unhurried;      /* few wake-ups matter more than memory */
 };
 
 struct stack_plan {
