@@ -13,8 +13,7 @@
 /* Only a sample tells of a running task that joins the target, and it may not live for long. */
 #define JOINER_INTERVAL (20 * NS_PER_MS)
 /* A wake-up on a busy host finds the caches cold, which costs more than a few samples do. */
-#define UNHURRIED_BATCH_INTERVAL (250 * NS_PER_MS)
-#define UNHURRIED_JOINER_INTERVAL (100 * NS_PER_MS)
+#define UNHURRIED_BATCH_INTERVAL (NS_PER_SECOND / 3)
 #define HOLDING_INTERVAL (2 * NS_PER_MS)
 /* After a wake-up, so that a burst of task records costs a few passes rather than one each. */
 #define REST (300 * NS_PER_US)
@@ -158,8 +157,8 @@ static bool wait_for_records(struct drain *drain, uint64_t now)
         wait = MIN(wait, HOLDING_INTERVAL);
     else if (drain->sieve.off_cpu)
         wait = MIN(wait, OFF_CPU_INTERVAL);
-    else if (drain->events->plan->scope == SCOPE_WITNESSED)
-        wait = MIN(wait, is_unhurried(drain) ? UNHURRIED_JOINER_INTERVAL : JOINER_INTERVAL);
+    else if (drain->events->plan->scope == SCOPE_WITNESSED && !is_unhurried(drain))
+        wait = MIN(wait, JOINER_INTERVAL);
     struct epoll_event ready[64];
     int timeout = (int)((wait + NS_PER_MS - 1) / NS_PER_MS);
     return epoll_wait(drain->events->poller, ready, ARRAY_SIZE(ready), timeout) > 0;

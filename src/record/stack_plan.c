@@ -20,8 +20,7 @@ enum {
     TIGHT_RING_MS = 30,
     FEWEST_RING_SAMPLES = 12,
     SMALLEST_AMPLE_RING = 512 << 10,
-    SMALLEST_UNHURRIED_RING =
-        2 << 20, /* at 99 Hz, a timer then empties it before it wakes anyone */
+    SMALLEST_UNHURRIED_RING = 4 << 20, /* at 99 Hz, it wakes the drain three times a second */
     LARGEST_RING = 32 << 20,
     AMPLE_TOTAL = 16 << 20, /* past this, all rings together, they shrink to what is tight */
 };
