@@ -29,9 +29,21 @@ static inline void escape_printable(struct buffer *out, const char *text,
     }
 }
 
+/* Whether all eight bytes are from ' ' to '~'. Any other sets a top bit in one of the two sums. */
+static bool is_plain_word(const char *text)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t word;
+    memcpy(&word, text, sizeof(word));
+    return !(((word - ' ' * ones) | (word + ones)) & 0x80 * ones);
+}
+
 void escape_terminal(struct buffer *out, const char *text)
 {
     size_t plain = 0;
+    for (size_t size = strlen(text);
+         plain + sizeof(uint64_t) <= size && is_plain_word(text + plain);)
+        plain += sizeof(uint64_t);
     while (text[plain] >= ' ' && text[plain] <= '~')
         plain++;
     buffer_put(out, text, plain);

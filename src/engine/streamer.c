@@ -53,7 +53,6 @@ static struct error *begin_recording(struct consumer *consumer, struct replay *r
     streamer->replay = replay;
     for (unsigned i = 0; i < options->request->threads; i++) {
         struct worker *worker = NEW(struct worker);
-        stack_reader_init(&worker->reader, replay->session);
         worker->names.index = &worker->reader.index;
         worker->names.options = (struct naming_options){
             .demangle = options->request->demangle,
@@ -194,6 +193,9 @@ static size_t print_batch(struct consumer *consumer, unsigned number, struct bat
 {
     const struct streamer *streamer = streamer_of(consumer);
     struct worker *worker = streamer->workers.items[number];
+    /* Only now, since its cache is large and a small file leaves most workers idle. */
+    if (!worker->reader.index.session)
+        stack_reader_init(&worker->reader, streamer->replay->session);
     struct buffer text = batch->text; /* a copy, off the cache line that other batches share */
     size_t damaged = 0;
     worker->item = NULL;

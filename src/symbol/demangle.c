@@ -131,6 +131,13 @@ static bool demangle_ocaml(struct buffer *out, const char *name)
     return true;
 }
 
+/* Its legacy names end in a hash, "17h" and 16 digits, which is quicker to seek than to parse. */
+static bool demangle_rust(struct buffer *out, const char *name)
+{
+    return (name[1] == 'R' || strstr(name, "17h")) &&
+           run_demangler(rust_demangle_callback, out, name);
+}
+
 /* Rust goes first, because its legacy names are also valid C++ ones. */
 static bool demangle_native(struct buffer *out, const char *name)
 {
@@ -140,7 +147,7 @@ static bool demangle_native(struct buffer *out, const char *name)
     if (size > MAX_MANGLED_SIZE)
         return false;
     AUTO_FREE char *bare = xstrndup(name, size);
-    if (!run_demangler(rust_demangle_callback, out, bare) && !demangle_cpp(out, bare))
+    if (!demangle_rust(out, bare) && !demangle_cpp(out, bare))
         return false;
     if (text_ends_with(name, "@plt"))
         buffer_put_text(out, "@plt");

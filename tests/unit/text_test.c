@@ -23,6 +23,19 @@ static void text_stays_text_in_every_format(UNUSED void **state)
     assert_buffer_equal(&out, "\n\xef\xbf\xbd\xef\xbf\xbd");
 }
 
+static void an_odd_byte_is_escaped_wherever_it_stands(UNUSED void **state)
+{
+    CLEANUP(buffer_free) struct buffer out = {0};
+    for (int byte = 1; byte <= UINT8_MAX; byte++)
+        for (size_t at = 0; at < 18; at++) {
+            char text[] = "std::vector<T>::at";
+            text[at] = (char)byte;
+            out.size = 0;
+            escape_terminal(&out, text);
+            assert_int_equal(out.size, byte >= ' ' && byte <= '~' ? 18 : 21);
+        }
+}
+
 static void numbers_are_padded_as_printf_does(UNUSED void **state)
 {
     CLEANUP(buffer_free) struct buffer out = {0};
@@ -102,6 +115,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(text_stays_text_in_every_format),
+        cmocka_unit_test(an_odd_byte_is_escaped_wherever_it_stands),
         cmocka_unit_test(numbers_are_padded_as_printf_does),
         cmocka_unit_test(lines_are_the_same_however_they_were_saved),
         cmocka_unit_test(a_path_is_within_whole_components_only),
