@@ -5,6 +5,7 @@ import math
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import time
 from collections.abc import Iterator
@@ -146,7 +147,7 @@ def interpreter_in_a_container(bench: Bench) -> None:
 def slowdown(bench: Bench) -> None:
     say("timing the interpreter under each recorder")
     folder = bench.folder / "ours"
-    work: Command = [PYTHON, "-B", "-c", FIXED_WORK, math.ceil(150 * bench.scale)]
+    work: Command = [PYTHON, "-B", "-c", FIXED_WORK, math.ceil(40 * bench.scale)]
     recorders = [*(Recorder(bench.cgperf, mode) for mode in ("none", "fp", "auto", "dwarf")),
                  Recorder("perf", "fp"), Recorder("perf", "dwarf")]
 
@@ -154,12 +155,16 @@ def slowdown(bench: Bench) -> None:
         measure(command, folder, keep_output=True)
         return float((folder / "stdout").read_text())
 
-    # Other work on the machine only ever adds time, so the quickest run of each is compared.
-    commands = [work, *(recorder.command(folder / "perf.data", work) for recorder in recorders)]
-    rounds = [[seconds_of(command) for command in commands] for _ in range(bench.runs)]
-    alone, *recorded = (float(min(times)) for times in zip(*rounds))
-    for recorder, seconds in zip(recorders, recorded):
-        bench.figure("stacks: slowdown at 999 Hz", recorder.name, 100 * (seconds / alone - 1), "%")
+    def ratio_under(recorder: Recorder) -> float:
+        before = seconds_of(work)
+        recorded = seconds_of(recorder.command(folder / "perf.data", work))
+        return 2 * recorded / (before + seconds_of(work))
+
+    # The machine's speed drifts by more than a recorder costs, so each run has plain neighbours.
+    rounds = [[ratio_under(recorder) for recorder in recorders] for _ in range(3 * bench.runs)]
+    for recorder, ratios in zip(recorders, zip(*rounds)):
+        bench.figure("stacks: slowdown at 999 Hz", recorder.name,
+                     100 * (statistics.median(ratios) - 1), "%")
 
 
 def servers(seconds: int) -> Iterator[tuple[str, str, Command | None]]:
