@@ -1,4 +1,4 @@
-"""The highest rate at which each recorder loses nothing."""
+"""The highest rate at which each recorder loses nothing, and its losses well above that."""
 
 import json
 import subprocess
@@ -10,6 +10,7 @@ from harness.measure import measure
 from harness.table import Row
 
 RATES = (1000, 4000, 10000, 25000, 50000, 100000)
+HIGH_RATE = 25000
 SECONDS = 2
 MODES = (("cgperf", "fp"), ("perf", "fp"), ("cgperf", "auto"), ("perf", "dwarf"))
 
@@ -40,3 +41,7 @@ def run(bench: Bench) -> None:
                 break
             held = f"{rate:,} Hz ({stored / max(SECONDS * bench.scale, 1):,.0f} samples a second)"
         bench.rows.append(Row("recorder: highest rate without loss", f"{tool} {mode}", held))
+    for tool, mode in MODES if HIGH_RATE <= int(ceiling.read_text()) else ():
+        counts = [record(bench, tool, mode, HIGH_RATE) for _ in range(bench.runs)]
+        bench.figure(f"recorder: lost at {HIGH_RATE:,} Hz", f"{tool} {mode}",
+                     min(100 * lost / (stored + lost) for stored, lost in counts), "%")
