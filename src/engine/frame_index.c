@@ -13,6 +13,7 @@ void frame_index_free(struct frame_index *index)
     interner_free(&index->places);
     interner_free(&index->comms);
     id_map_free(&index->sightings);
+    id_map_free(&index->callees);
     arena_free(&index->storage);
     free(index->cache);
 }
@@ -75,4 +76,13 @@ uint32_t frame_index_add(struct frame_index *index, const struct task_view *task
     if (key <= UINT32_MAX)
         *slot = (struct cached_address){address, (uint32_t)key, frame};
     return frame;
+}
+
+void frame_index_note_callees(struct frame_index *index, const uint32_t *frames, size_t count,
+                              uint32_t first_new)
+{
+    for (size_t i = 1; i < count; i++)
+        if (frames[i] >= first_new && frame_index_place(index, frames[i])->flags ==
+                                          (PERF_RECORD_MISC_KERNEL | ADDRESS_RETURN))
+            id_map_put(&index->callees, frames[i], (void *)frame_index_place(index, frames[i - 1]));
 }

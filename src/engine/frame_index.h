@@ -37,6 +37,7 @@ struct frame_index {
     struct interner places;
     struct interner comms;
     struct id_map sightings; /* by frame */
+    struct id_map callees;   /* by kernel frame: the place that it was first seen to have called */
     struct arena storage;
     /* With it a known address costs one comparison, whatever is mapped there. */
     struct cached_address {
@@ -51,6 +52,10 @@ void frame_index_free(struct frame_index *index);
 
 uint32_t frame_index_add(struct frame_index *index, const struct task_view *task, uint64_t time,
                          uint64_t address, uint32_t flags, struct cached_address *slot);
+
+/* Takes a callchain whose frames from the number `first_new` on have just been added. */
+void frame_index_note_callees(struct frame_index *index, const uint32_t *frames, size_t count,
+                              uint32_t first_new);
 
 static inline uint64_t address_cache_key(const struct task_view *task, uint32_t flags)
 {

@@ -41,7 +41,7 @@ static bool is_padded_to_the_next(const char *name)
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         if (!strcmp(name, names[i]))
             return true;
-    return text_starts_with(name, "__pfx_");
+    return text_starts_with(name, "__pfx_") || text_starts_with(name, "__cfi_");
 }
 
 /*
@@ -56,14 +56,31 @@ static bool may_follow_padding(const struct resolution *before, uint64_t offset)
     return !before->function_size || offset + 1 - before->function_start < before->function_size;
 }
 
-static void resolve_in_module(const struct frame_names *names, const struct code_place *place,
+/* kallsyms hides the padding, so there it takes the frame before: an interrupt's entry code. */
+static bool was_interrupted(const struct frame_index *index, uint32_t frame)
+{
+    const struct code_place *callee = id_map_get(&index->callees, frame);
+    if (!callee || !callee->module)
+        return false;
+    struct resolution entry;
+    symbolizer_resolve(index->session->symbolizer, callee->module, callee->offset, false, &entry);
+    const char *name = entry.frames[0].name;
+    return name && (text_starts_with(name, "asm_") || text_starts_with(name, "el1h_64_"));
+}
+
+static void resolve_in_module(const struct frame_names *names, uint32_t frame,
                               struct resolution *resolution)
 {
+    const struct code_place *place = frame_index_place(names->index, frame);
     struct symbolizer *symbolizer = names->index->session->symbolizer;
     bool source =
         names->options.source || (names->options.unwound_source && place->flags & ADDRESS_UNWOUND);
     symbolizer_resolve(symbolizer, place->module, place->offset, source, resolution);
-    if (!(place->flags & ADDRESS_RETURN) || !may_follow_padding(resolution, place->offset))
+    if (!(place->flags & ADDRESS_RETURN))
+        return;
+    bool at_end = place->offset + 1 == resolution->function_start + resolution->function_size;
+    if (!may_follow_padding(resolution, place->offset) &&
+        !(at_end && was_interrupted(names->index, frame)))
         return;
     struct resolution next;
     symbolizer_resolve(symbolizer, place->module, place->offset + 1, source, &next);
@@ -82,7 +99,7 @@ static struct unknown_advice resolve(const struct frame_names *names, uint32_t f
     else if (place->module->facts.kind == MODULE_ANONYMOUS)
         return resolve_jit(names->index, frame, resolution);
     else
-        resolve_in_module(names, place, resolution);
+        resolve_in_module(names, frame, resolution);
     if (resolution->frames[resolution->frame_count - 1].name)
         return (struct unknown_advice){0};
     return symbolizer_advice(names->index->session->symbolizer, resolution->why_unknown);

@@ -44,6 +44,7 @@ static void add_callchain(struct stack_reader *reader, const struct task_view *t
     vector_reserve(&reader->addresses, count + chain.count);
     uint32_t *frames = reader->frames.items;
     uint64_t *addresses = reader->addresses.items;
+    uint32_t known = interner_count(&reader->index.places);
 
     uint64_t key = address_cache_key(task, PERF_RECORD_MISC_USER | origin);
     for (uint64_t i = 0; i < chain.count; i++) {
@@ -59,6 +60,8 @@ static void add_callchain(struct stack_reader *reader, const struct task_view *t
         key |= ADDRESS_RETURN;
     }
     reader->frames.count = reader->addresses.count = count;
+    if (unlikely(interner_count(&reader->index.places) > known))
+        frame_index_note_callees(&reader->index, frames, count, known);
 }
 
 static bool reaches_frame_limit(const struct event *event, const struct sample *sample)

@@ -9,6 +9,10 @@
 
 #define SWEEP_INTERVAL (500 * NS_PER_MS)
 
+enum {
+    KERNEL_FUNCTION_ALIGNMENT = 16
+};
+
 struct name_annotator {
     struct annotator annotator;
     struct session *session;
@@ -132,10 +136,16 @@ static void sampled(struct annotator *annotator, const struct annotated_sample *
     struct name_store *store = &names_of(annotator)->store;
     for (size_t i = 0; i < sample->frame_count; i++) {
         const struct annotated_frame *frame = &sample->frames[i];
-        if (frame->mapping)
-            name_store_add(store, frame->mapping->module,
-                           mapping_offset(frame->mapping, frame->address),
-                           sample->sample->stamp.time, out);
+        if (!frame->mapping)
+            continue;
+        struct module *module = frame->mapping->module;
+        uint64_t offset = mapping_offset(frame->mapping, frame->address);
+        name_store_add(store, module, offset, sample->sample->stamp.time, out);
+        /* What looks like a return address may be where an interrupted function starts. */
+        bool in_kernel =
+            module->facts.kind == MODULE_KERNEL || module->facts.kind == MODULE_KERNEL_MODULE;
+        if (in_kernel && (frame->address + 1) % KERNEL_FUNCTION_ALIGNMENT == 0)
+            name_store_add(store, module, offset + 1, sample->sample->stamp.time, out);
     }
 }
 

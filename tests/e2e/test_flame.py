@@ -48,8 +48,7 @@ class Shop(Composer):
         self.folder, self.functions = folder, list(functions)
         if wall_clock:
             self.record(80, struct.pack("=QIIQQ", 29, 1, 1, wall_clock, self.time))
-        body = struct.pack("=iiQQQ", -1, 0, self.START, 1 << 24, self.START)
-        self._with_trailer(1, body + b"[kernel.kallsyms]_text\0\0", -1, composer.KERNEL)
+        self.kernel(self.START)
         self.cgroup(1, "/web").cgroup(2, "/db").comm(1, "server").comm(2, "store")
 
     def run(self, owner, stack, count=1, **options):

@@ -14,7 +14,7 @@ ALL_RECORDS = [
 ]
 # Places where perf's name is wrong: it names no PLT stub of libc, and takes padding or the next
 # function for the caller when a call is the last instruction of a function.
-PERFS_MISTAKES = re.compile(r"@plt|__pfx_|\+0x0\b")
+PERFS_MISTAKES = re.compile(r"@plt|__pfx_|__cfi_|\+0x0\b")
 
 
 def assert_same_text(cgperf, perf, *arguments):

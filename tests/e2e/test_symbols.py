@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import needs
+from support import composer, needs
 from support.made_up import code_sections, functions, name_at, names_at
 from support.paths import PROGRAMS
 from support.process import run
@@ -64,8 +64,28 @@ def test_kernel_and_vdso_names_equal_perfs(cgperf, perf):
         [line for line in tool(*flags).stdout.splitlines() if re.search(r"\(\[(vdso|kern)", line)]
         for tool in (cgperf, perf)
     )
-    assert len(ours) > 100
-    assert ours == theirs
+    assert len(ours) == len(theirs) > 100
+    # Where a call is the last instruction of a function, perf names the next one.
+    assert [(our, their) for our, their in zip(ours, theirs)
+            if our != their and "+0x0 " not in their] == []
+
+
+def test_the_start_of_a_kernel_function_is_its_own_only_after_an_interrupt(cgperf):
+    names = ["_text", "asm_sysvec_timer", "do_exit", "ends_in_a_call", "plain", "__cfi_checked",
+             "checked", "_etext"]
+    at = {name: 0xFFFFFFFF81000000 + 0x100 * index for index, name in enumerate(names)}
+    Path("kallsyms").write_text("".join(f"{at[name]:x} T {name}\n" for name in names))
+
+    def caller(callee, start_of):
+        recording = composer.Composer().kernel(at["_text"]).comm(1, "app")
+        chain = composer.IN_KERNEL, at[callee] + 8, at[start_of]
+        recording.sample(1, chain[1], chain, mode=composer.KERNEL).write("made.data")
+        (sample,) = cgperf.samples("made.data", "--kallsyms", "kallsyms")
+        return sample["stack"][1]["sym"]
+
+    assert caller("do_exit", "plain") == "ends_in_a_call"
+    assert caller("asm_sysvec_timer", "plain") == "plain"
+    assert caller("do_exit", "checked") == "checked"
 
 
 def test_a_static_function_never_takes_the_name_before_it(cgperf, programs):

@@ -54,6 +54,10 @@ class Composer:
         body = struct.pack("=iiQQQ24xII", pid, pid, start, size, 0, 5, 2) + _text(path)
         return self._with_trailer(10, body, pid, USER)
 
+    def kernel(self, start):
+        body = struct.pack("=iiQQQ", -1, 0, start, 1 << 24, start) + _text("[kernel.kallsyms]_text")
+        return self._with_trailer(1, body, -1, KERNEL)
+
     def namespaces(self, pid, device, inode):
         body = struct.pack("=iiQ", pid, pid, 7) + struct.pack("=QQ", device, inode) * 7
         return self._with_trailer(16, body, pid)
