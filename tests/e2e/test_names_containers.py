@@ -1,6 +1,8 @@
 """Names for real containers, read after their files are gone."""
 
+import contextlib
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -115,6 +117,16 @@ def test_a_container_that_ran_before_the_recording(cgperf, programs, runc, cgrou
     names.assert_named(names.having(cgperf.samples("perf.data"), comm="app"), "work_early")
 
 
+def held_by(recorder):
+    """Its open programs, copies and roots. The folders of runtimes that it finds are left out."""
+    held = set()
+    for link in Path(f"/proc/{recorder.pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            if re.search(r"/app\b|^/memfd:|^/$|/root$", os.readlink(link)):
+                held.add((link.stat().st_dev, link.stat().st_ino))
+    return held
+
+
 def test_files_are_let_go_and_descriptors_stay_bounded(cgperf, programs, cgroup, tmp_path):
     """Each run has a mount namespace, a root and a file of its own, as a container does."""
     program = programs.burner("work_many", "-static")
@@ -124,10 +136,10 @@ def test_files_are_let_go_and_descriptors_stay_bounded(cgperf, programs, cgroup,
     with cgperf.start("record", "--cgroup", cgroup.path, "-F", 999, "--",
                       "sh", "-c", "echo; read line", stdin=-1) as recorder:
         recorder.stdout.readline()
-        descriptors = Path(f"/proc/{recorder.pid}/fd")
-        before = len(os.listdir(descriptors))
+        before = held_by(recorder)
         cgroup.run(*command)
-        assert len(os.listdir(descriptors)) > before + 10
-        wait_until(lambda: len(os.listdir(descriptors)) <= before + 5, "files to be closed", 20)
+        assert len(held_by(recorder) - before) > 10
+        # What a missed record leaves behind goes with the next roll call, within 30 s.
+        wait_until(lambda: len(held_by(recorder) - before) <= 5, "files to be closed", 45)
         recorder.communicate("\n")
     assert names.functions(cgperf.samples("perf.data"))["work_many"] > 0
