@@ -67,27 +67,13 @@ static struct error *write_page(struct diff_sides *sides, const char *path)
     return NULL;
 }
 
-static void log_lines(const char *name, const struct caveat_lines *lines)
+static void log_caveats(const struct comparison_side *side, bool stacks)
 {
-    vector_for_each(line, &lines->lines)
-        log_note("%s: %s", name, *line);
-}
-
-static void log_caveats(const struct diff_sides *sides, enum side index, bool stacks)
-{
-    const struct comparison_side *side = &sides->of[index];
     CLEANUP(caveats_free) struct caveats caveats;
     caveats_collect(&caveats, side->profile, side->event);
     if (!stacks)
         caveats.checked_stacks = 0;
-    bool shared = diff_sides_share_losses(sides);
-    CLEANUP(caveat_lines_free) struct caveat_lines losses = {0};
-    if (!shared || index == SIDE_BASE)
-        caveats_describe_losses(&caveats, &losses);
-    log_lines(shared ? "both sides" : side->name, &losses);
-    CLEANUP(caveat_lines_free) struct caveat_lines rest = {0};
-    caveats_describe_samples(&caveats, CAVEAT_LIST_LIMIT, &rest);
-    log_lines(side->name, &rest);
+    caveats_log_as(&caveats, CAVEAT_LIST_LIMIT, side->name);
 }
 
 static struct error *print_rows(const struct diff_settings *settings,
@@ -128,7 +114,7 @@ static struct error *run_diff(struct invocation *invocation)
     CLEANUP(diff_sides_free) struct diff_sides sides = {0};
     TRY(diff_sides_read(&sides, &request));
     for (enum side side = 0; side < SIDE_COUNT; side++)
-        log_caveats(&sides, side, request.detail.stacks);
+        log_caveats(&sides.of[side], request.detail.stacks);
     return wants_page(settings) ? write_page(&sides, settings->path) : print_rows(settings, &sides);
 }
 

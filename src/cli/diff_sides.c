@@ -158,11 +158,16 @@ static bool selects_by_time(const struct selection *selection)
     return selection->times.count || selection->since.count || selection->until.count;
 }
 
+/* Whether the sides are selections of the same stretch of one recording. */
+static bool run_side_by_side(const struct diff_sides *sides, const struct diff_request *request)
+{
+    return read_the_same_files(sides) && !selects_by_time(&request->options[SIDE_BASE].selection) &&
+           !selects_by_time(&request->options[SIDE_TARGET].selection);
+}
+
 static void measure_sides(struct diff_sides *sides, const struct diff_request *request)
 {
-    bool side_by_side = read_the_same_files(sides) &&
-                        !selects_by_time(&request->options[SIDE_BASE].selection) &&
-                        !selects_by_time(&request->options[SIDE_TARGET].selection);
+    bool side_by_side = run_side_by_side(sides, request);
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         struct selection selection =
             combine(&request->read->selection, &request->options[side].selection);
@@ -188,7 +193,7 @@ static struct error *read_side(struct diff_sides *sides, const struct diff_reque
     options.selection = combine(&options.selection, &request->options[side].selection);
     struct read_request read;
     TRY(read_options_request(&options, &read));
-    read.caller_tells_losses = true;
+    read.losses_were_told = side == SIDE_TARGET && run_side_by_side(sides, request);
     TRY(read_profile(&read, &request->detail, &sides->profiles[side]));
     sides->threads = read.threads;
     sides->names[side] = name_side(sides, &request->options[side].spellings, side);
@@ -246,19 +251,6 @@ struct error *diff_sides_read(struct diff_sides *sides, const struct diff_reques
         TRY(error_context(read_side(sides, request, side), "the %s", side_nouns[side]));
     measure_sides(sides, request);
     return choose_events(sides, request->event);
-}
-
-bool diff_sides_share_losses(const struct diff_sides *sides)
-{
-    const struct profile_event *base = comparison_side_event(&sides->of[SIDE_BASE]);
-    const struct profile_event *target = comparison_side_event(&sides->of[SIDE_TARGET]);
-    /* Two times in an agent's directory are in different windows. */
-    return read_the_same_files(sides) && base->lost == target->lost &&
-           base->throttled_time == target->throttled_time && base->throttles == target->throttles &&
-           base->samples + base->unselected_samples ==
-               target->samples + target->unselected_samples &&
-           sides->profiles[SIDE_BASE]->lost_task_records ==
-               sides->profiles[SIDE_TARGET]->lost_task_records;
 }
 
 void diff_sides_free(struct diff_sides *sides)

@@ -32,6 +32,4 @@ struct diff_request {
 /* Each side then has samples of an event that can be compared with the other's. */
 struct error *diff_sides_read(struct diff_sides *sides, const struct diff_request *request)
     MUST_CHECK;
-/* Whether they are selections of one recording, whose losses belong to neither alone. */
-bool diff_sides_share_losses(const struct diff_sides *sides);
 void diff_sides_free(struct diff_sides *sides);

@@ -95,7 +95,6 @@ static struct error *export_to(struct export_settings *settings, struct output *
                           "Name a file with -o, or use a pipe.");
     struct read_request request;
     TRY(read_options_request(&settings->read, &request));
-    request.caller_tells_losses = true;
     struct profile_detail detail = detail_for(settings);
     AUTO(profile) *profile = NULL;
     TRY(read_profile(&request, &detail, &profile));

@@ -306,10 +306,8 @@ static struct error *report_rows(struct report_settings *settings,
     struct profile_detail detail = sort_keys_detail(&style->keys);
     detail.stacks = style->children || style->graph.layout != GRAPH_NONE;
     detail.inlines = settings->read.inlines == TOGGLE_ON;
-    struct read_request own = *request;
-    own.caller_tells_losses = style->format == REPORT_CSV;
     AUTO(profile) *profile = NULL;
-    TRY(read_profile(&own, &detail, &profile));
+    TRY(read_profile(request, &detail, &profile));
     if (!note_what_is_missing(profile, settings, true) && style->format == REPORT_TABLE)
         return NULL;
     sort_keys_keep_inputs_apart(&style->keys, profile);

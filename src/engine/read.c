@@ -6,6 +6,7 @@
 #include "engine/replay.h"
 #include "engine/streamer.h"
 #include "format/reader.h"
+#include "format/recording_file.h"
 
 enum {
     RECORDS_BETWEEN_UPDATES = 4096,
@@ -108,6 +109,16 @@ static struct error *read_history(struct replay_options options, const char *pat
     return read ? NULL : error_new("no window of %s could be read", path);
 }
 
+static struct error *read_input(struct replay_options options, const char *path, bool *stopped)
+{
+    CLEANUP(loss_totals_free) struct loss_totals losses = {0};
+    options.loss_totals = &losses;
+    struct error *error = (history_exists(path) ? read_history : read_file)(options, path, stopped);
+    if (!options.request->losses_were_told)
+        loss_totals_warn(&losses, recording_name(path));
+    return error;
+}
+
 static struct error *read_recordings(const struct read_request *request, struct consumer *consumer)
 {
     AUTO(filter) *filter = filter_new(request->selection);
@@ -115,7 +126,7 @@ static struct error *read_recordings(const struct read_request *request, struct 
     struct replay_options options = {.request = request, .filter = filter, .consumer = consumer};
     vector_for_each(path, request->paths) {
         bool stopped = false;
-        TRY((history_exists(*path) ? read_history : read_file)(options, *path, &stopped));
+        TRY(read_input(options, *path, &stopped));
         if (stopped)
             return NULL;
     }

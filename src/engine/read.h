@@ -16,7 +16,7 @@ struct read_request {
     unsigned threads;
     bool demangle;
     bool show_progress;
-    bool caller_tells_losses; /* on standard error, where a warning would repeat it */
+    bool losses_were_told; /* by an earlier read of the same records */
     const struct symbol_options *symbols;
     const struct selection *selection;
     struct time_span span; /* on the wall clock */

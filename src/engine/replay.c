@@ -128,6 +128,7 @@ static const struct cgroup *cgroup_of(struct replay *replay, const struct event 
 static void submit_sample(struct replay *replay, const struct record *record,
                           const struct stamp *stamp, struct work_item *item)
 {
+    losses_tally(&replay->losses, item->counted)->samples++;
     if (!filter_admits_moment(replay->options.filter, stamp->time))
         return;
     if (!filter_admits_sample(replay->options.filter, stamp, item->task, item->cgroup)) {
@@ -367,8 +368,6 @@ void replay_feed(struct replay *replay, const struct record *record)
 static void warn_of_trouble(const struct replay *replay)
 {
     const char *name = replay->options.name;
-    if (!replay->options.request->caller_tells_losses)
-        losses_warn(&replay->losses, replay->options.events, name);
     uint64_t damaged = replay->damaged + replay->session->damaged_records;
     if (damaged)
         log_warning("%s: %" PRIu64 " damaged records were left out", name, damaged);
@@ -390,6 +389,8 @@ struct error *replay_finish(struct replay *replay)
     if (replay->pipeline) {
         pipeline_free(replay->pipeline);
         replay->options.consumer->hooks->end(replay->options.consumer);
+        if (replay->options.loss_totals)
+            loss_totals_add(replay->options.loss_totals, &replay->losses, replay->options.events);
         warn_of_trouble(replay);
     }
     struct error *error = replay->error;

@@ -23,8 +23,9 @@ struct replay_options {
     const struct read_request *request;
     struct filter *filter;
     struct consumer *consumer;
-    const struct history *history; /* NULL unless it is one of a directory's windows */
-    bool continues_input;          /* it is not the first of them */
+    struct loss_totals *loss_totals; /* added to at the end; NULL for a live source */
+    const struct history *history;   /* NULL unless it is one of a directory's windows */
+    bool continues_input;            /* it is not the first of them */
 };
 
 struct replay {
@@ -65,5 +66,5 @@ void replay_settle(struct replay *replay);
 /* Counts losses, times and unselected samples from zero again. */
 void replay_reset_totals(struct replay *replay);
 
-/* Delivers the rest, warns of what was lost, and frees the replay. */
+/* Delivers the rest, warns of what was left out, and frees the replay. */
 struct error *replay_finish(struct replay *replay) MUST_CHECK;

@@ -116,7 +116,7 @@ struct error *recording_file_open(struct recording_file *file, const char *path,
                                   struct read_log *log)
 {
     *file = (struct recording_file){.descriptor = -1, .origin = -1};
-    file->name = xstrdup(strcmp(path, "-") == 0 ? "standard input" : path);
+    file->name = xstrdup(recording_name(path));
     struct stat status = {0};
     TRY(open_origin(file, path, &status));
     bool regular = S_ISREG(status.st_mode) && lseek(file->origin, 0, SEEK_CUR) == 0;

@@ -23,6 +23,12 @@ struct recording_file {
     struct byte_source *inflater;
 };
 
+/* For messages. */
+static inline const char *recording_name(const char *path)
+{
+    return strcmp(path, "-") == 0 ? "standard input" : path;
+}
+
 /* "-" is standard input. `file` does not move, and is closed even after a failure. */
 struct error *recording_file_open(struct recording_file *file, const char *path,
                                   struct read_log *log) MUST_CHECK;

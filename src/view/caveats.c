@@ -83,7 +83,7 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-void caveats_describe_losses(const struct caveats *caveats, struct caveat_lines *lines)
+static void describe_losses(const struct caveats *caveats, struct caveat_lines *lines)
 {
     const struct profile_event *event = caveats->event;
     if (event->lost)
@@ -94,6 +94,10 @@ void caveats_describe_losses(const struct caveats *caveats, struct caveat_lines 
     if (caveats->lost_task_records)
         add_line(lines, "Lost: %" PRIu64 " task record%s, so some names may be missing.",
                  caveats->lost_task_records, plural(caveats->lost_task_records));
+}
+
+static void describe_throttling(const struct profile_event *event, struct caveat_lines *lines)
+{
     if (event->throttles)
         add_line(lines,
                  "Throttled: the kernel paused %s %" PRIu64 " time%s, for %.1f ms in all. Sample "
@@ -162,17 +166,18 @@ static void describe_stacks(const struct caveats *caveats, size_t limit, struct 
                  stack_end_describe(ends.items[i]));
 }
 
-void caveats_describe_samples(const struct caveats *caveats, size_t list_limit,
-                              struct caveat_lines *lines)
+static void describe_samples(const struct caveats *caveats, size_t list_limit,
+                             struct caveat_lines *lines)
 {
+    describe_throttling(caveats->event, lines);
     describe_unknown(caveats, list_limit, lines);
     describe_stacks(caveats, list_limit, lines);
 }
 
 void caveats_describe(const struct caveats *caveats, size_t list_limit, struct caveat_lines *lines)
 {
-    caveats_describe_losses(caveats, lines);
-    caveats_describe_samples(caveats, list_limit, lines);
+    describe_losses(caveats, lines);
+    describe_samples(caveats, list_limit, lines);
 }
 
 void caveat_lines_free(struct caveat_lines *lines)
@@ -226,19 +231,13 @@ void caveats_put_json(struct buffer *out, const struct caveats *caveats)
     put_stacks_json(out, caveats);
 }
 
-static struct caveat_lines describe_at_length(const struct profile *profile, uint32_t event)
-{
-    CLEANUP(caveats_free) struct caveats caveats;
-    caveats_collect(&caveats, profile, event);
-    struct caveat_lines lines = {0};
-    caveats_describe(&caveats, LONG_LIST_LIMIT, &lines);
-    return lines;
-}
-
 void caveats_put_text(struct buffer *out, const struct profile *profile, uint32_t event,
                       const char *prefix)
 {
-    CLEANUP(caveat_lines_free) struct caveat_lines lines = describe_at_length(profile, event);
+    CLEANUP(caveats_free) struct caveats caveats;
+    caveats_collect(&caveats, profile, event);
+    CLEANUP(caveat_lines_free) struct caveat_lines lines = {0};
+    caveats_describe(&caveats, LONG_LIST_LIMIT, &lines);
     vector_for_each(line, &lines.lines) {
         buffer_put_text(out, prefix);
         escape_terminal(out, *line);
@@ -246,9 +245,17 @@ void caveats_put_text(struct buffer *out, const struct profile *profile, uint32_
     }
 }
 
+void caveats_log_as(const struct caveats *caveats, size_t list_limit, const char *name)
+{
+    CLEANUP(caveat_lines_free) struct caveat_lines lines = {0};
+    describe_samples(caveats, list_limit, &lines);
+    vector_for_each(line, &lines.lines)
+        log_note("%s: %s", name, *line);
+}
+
 void caveats_log(const struct profile *profile, uint32_t event)
 {
-    CLEANUP(caveat_lines_free) struct caveat_lines lines = describe_at_length(profile, event);
-    vector_for_each(line, &lines.lines)
-        log_note("%s: %s", profile->events.items[event].name, *line);
+    CLEANUP(caveats_free) struct caveats caveats;
+    caveats_collect(&caveats, profile, event);
+    caveats_log_as(&caveats, LONG_LIST_LIMIT, caveats.event->name);
 }

@@ -31,10 +31,6 @@ void caveats_free(struct caveats *caveats);
 
 /* Adds to `lines`, which starts zeroed. Each list of files or reasons stops after `list_limit`. */
 void caveats_describe(const struct caveats *caveats, size_t list_limit, struct caveat_lines *lines);
-/* Its two halves: what holds for the whole recording, and what for the selected samples. */
-void caveats_describe_losses(const struct caveats *caveats, struct caveat_lines *lines);
-void caveats_describe_samples(const struct caveats *caveats, size_t list_limit,
-                              struct caveat_lines *lines);
 void caveat_lines_free(struct caveat_lines *lines);
 
 /* As members of a JSON object, from `"lost": 0` on, with no comma before or after. */
@@ -42,5 +38,6 @@ void caveats_put_json(struct buffer *out, const struct caveats *caveats);
 /* Escaped for a terminal, each line after `prefix`. */
 void caveats_put_text(struct buffer *out, const struct profile *profile, uint32_t event,
                       const char *prefix);
-/* On stderr, for output that has no room for them. */
+/* On stderr, for output that has no room for them. The read has already told the losses there. */
 void caveats_log(const struct profile *profile, uint32_t event);
+void caveats_log_as(const struct caveats *caveats, size_t list_limit, const char *name);

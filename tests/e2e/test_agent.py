@@ -132,6 +132,7 @@ def test_a_full_disk_costs_old_windows_then_samples_but_not_the_agent(
         wait_until(lambda: finished_windows(history)[-1].start > freed + 0.3)
     (event,) = cgperf.events(history, "-s", "sym")
     assert event["lost"] >= counter("dropped_samples_total") > 0
+    assert f"{history}: {event['lost']} samples of" in cgperf("script", "-i", history).stderr
     assert cgperf.counts(history, "sym", "--since", f"@{freed}")["parse"] > 0
     assert agent.log.count("No space left") == agent.log.count("deleted early") == 1
 

@@ -221,6 +221,6 @@ def test_each_loss_is_told_once(cgperf):
     for path, count in ("old", 3), ("new", 5):
         composer = Composer().cgroup(1, "/stable").cgroup(2, "/canary")
         composer.sample(7, 0x1000, cgroup=1).sample(7, 0x1000, cgroup=2).lost(count).write(path)
-    assert losses("old", "new") == ["cgperf: old: Lost: 3", "cgperf: new: Lost: 5"]
+    assert losses("old", "new") == ["cgperf: warning: old: 3", "cgperf: warning: new: 5"]
     assert losses("old", "--base", "cgroup=/stable", "--target", "cgroup=/canary") == [
-        "cgperf: both sides: Lost: 3"]
+        "cgperf: warning: old: 3"]

@@ -221,14 +221,14 @@ def test_strings_are_utf8(cgperf, hostile, format):
 def test_the_first_event_is_the_default_and_losses_are_told(cgperf, two_events):
     messages = cgperf("export", "--format", "folded", "-i", two_events).stderr
     assert "using cpu-clock:ppp; -e chooses among cpu-clock:ppp, sched:sched_switch" in messages
-    assert "Lost: 3 samples" in messages and messages.lower().count("lost") == 1
+    assert "3 samples of cpu-clock:ppp" in messages and messages.lower().count("lost") == 1
     assert folded(cgperf, two_events, "-e", "cpu-clock").total() == 3
     assert folded(cgperf, two_events, "-e", "sched:sched_switch").total() == 1
 
 
 def test_a_csv_report_tells_losses_once(cgperf, two_events):
     messages = cgperf("report", "--format", "csv", "-i", two_events).stderr
-    assert "Lost: 3 samples" in messages and messages.lower().count("lost") == 1
+    assert "3 samples of cpu-clock:ppp" in messages and messages.lower().count("lost") == 1
 
 
 def test_losses_are_told_when_they_leave_nothing_to_write(cgperf):

@@ -128,6 +128,17 @@ def test_losses_are_counted_once(cgperf):
     assert "7 samples of a were lost" in cgperf("script", "-i", "ended").stderr
 
 
+@pytest.mark.parametrize("command", [
+    "script -i perf.data", "report --format csv -i perf.data", "flame -i perf.data",
+    "export --format folded -e a -i perf.data", "diff perf.data perf.data -e a"])
+@pytest.mark.parametrize("selectors", ["", "--pid 9", "--pid 1 --cgroup /db", "--container none"])
+def test_every_loss_is_told_once_whatever_is_selected(cgperf, command, selectors):
+    file = Composer(["a", "b"]).cgroup(1, "/web").cgroup(2, "/db").sample(1).sample(2, cgroup=2)
+    file.sample(1, event=1).lost(3, event=1).write("perf.data")
+    messages = cgperf(*command.split(), *selectors.split(), check=False).stderr
+    assert messages.count("3 samples of b were lost while recording, 75.0% of all") == 1
+
+
 def test_throttling_is_matched_by_stream_id(cgperf):
     file = Composer().sample(1).throttle(50).throttle(51).sample(1).throttle(50, on=False)
     file.throttle(52, on=False).throttle(51, on=False).write("perf.data")
