@@ -41,7 +41,9 @@ def run(bench: Bench) -> None:
                 break
             held = f"{rate:,} Hz ({stored / max(SECONDS * bench.scale, 1):,.0f} samples a second)"
         bench.rows.append(Row("recorder: highest rate without loss", f"{tool} {mode}", held))
-    for tool, mode in MODES if HIGH_RATE <= int(ceiling.read_text()) else ():
+    if HIGH_RATE > int(ceiling.read_text()):
+        return
+    for tool, mode in MODES:
         counts = [record(bench, tool, mode, HIGH_RATE) for _ in range(bench.runs)]
         bench.figure(f"recorder: lost at {HIGH_RATE:,} Hz", f"{tool} {mode}",
                      min(100 * lost / (stored + lost) for stored, lost in counts), "%")

@@ -35,6 +35,13 @@ enum {
     HUGE_PAGE_SIZE = 2 << 20,
 };
 
+/* The address is a number, since it may be a guess that lies outside any object. */
+static inline void memory_prefetch(uintptr_t address, size_t size)
+{
+    for (size_t at = 0; at < size; at += CACHE_LINE_SIZE)
+        __builtin_prefetch((const void *)(address + at));
+}
+
 /* On huge pages if it is that large: for memory that will be filled, and then probed at random. */
 void *xmalloc_dense(size_t size) NEVER_NULL;
 /*

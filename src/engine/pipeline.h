@@ -57,11 +57,10 @@ static inline const struct work_item *batch_item_ahead(const struct batch *batch
 {
     enum {
         DISTANCE = 6,
-        LINES = 4,
+        SIZE = 4 * CACHE_LINE_SIZE,
     };
     if (index + DISTANCE < batch->items.count)
-        for (uintptr_t line = 0; line < LINES; line++)
-            __builtin_prefetch(batch->items.items[index + DISTANCE].bytes + line * CACHE_LINE_SIZE);
+        memory_prefetch((uintptr_t)batch->items.items[index + DISTANCE].bytes, SIZE);
     return &batch->items.items[index];
 }
 

@@ -9,7 +9,7 @@
 enum {
     MAX_SECTION_SIZE = 256 << 20, /* of a feature, or of a pipe's tracing data */
     PREFETCH_RECORDS = 12,
-    PREFETCH_LINES = 4,
+    PREFETCH_RECORD_SIZE = 4 * CACHE_LINE_SIZE,
 };
 
 /* Set the fields up to the gap, and leave the rest zero. It does not move once it is in use. */
@@ -58,8 +58,7 @@ static inline bool record_stream_take_sample(struct record_stream *stream, struc
     input->at += next.size;
     /* Samples are much of a size, so a later one's header is likely to be about here. */
     uintptr_t ahead = (uintptr_t)input->at + (size_t)PREFETCH_RECORDS * next.size;
-    for (size_t line = 0; line < PREFETCH_LINES; line++)
-        __builtin_prefetch((const void *)(ahead + line * CACHE_LINE_SIZE));
+    memory_prefetch(ahead, PREFETCH_RECORD_SIZE);
     *record = next;
     return true;
 }

@@ -46,7 +46,7 @@ struct unknown_advice unknown_reason_advice(enum unknown_reason reason, bool fil
 {
     if ((size_t)reason >= ARRAY_SIZE(advice))
         return (struct unknown_advice){"a newer cgperf gave the reason", "Upgrade cgperf."};
-    if (!files_searched && advice[reason].cure == give_debug_file)
+    if (!files_searched && (reason == UNKNOWN_STRIPPED || reason == UNKNOWN_NO_SYMBOL))
         return (struct unknown_advice){advice[reason].why, give_debug_folder};
     return advice[reason];
 }

@@ -295,8 +295,7 @@ enum stack_end walk_stack(struct rule_cache *cache, const struct walk_input *inp
     vector_reserve(addresses, addresses->count + 2 * WALK_MAX_FRAMES);
     cache->workspace.work = 0;
     /* The copy is cold, and each step would wait for memory before it knew the next address. */
-    for (size_t at = 0; at < MIN(input->stack.size, PREFETCH_SIZE); at += CACHE_LINE_SIZE)
-        __builtin_prefetch(input->stack.bytes + at);
+    memory_prefetch((uintptr_t)input->stack.bytes, MIN(input->stack.size, PREFETCH_SIZE));
 
     struct walk walk; /* the trail is too large to clear */
     walk.cache = cache;
