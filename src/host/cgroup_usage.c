@@ -197,6 +197,12 @@ static int read_quota(int folder, bool on_v1, struct cgroup_quota *quota)
     return read_throttling(counts, on_v1, quota) ? take_descriptor(&counts) : -1;
 }
 
+/* A cgroup that is removed between two reads must not pass for one without a quota. */
+static bool is_still_there(int folder)
+{
+    return folder >= 0 && faccessat(folder, "cgroup.procs", F_OK, 0) == 0;
+}
+
 /* `counts`, unless it is NULL, gets a descriptor for each quota. */
 static bool find_quotas(const struct cgroup_usage *usage, const char *path,
                         struct cgroup_quotas *quotas, int *counts)
@@ -212,14 +218,14 @@ static bool find_quotas(const struct cgroup_usage *usage, const char *path,
     bool known = false;
     for (char *slash; (slash = strrchr(place, '/')) && quotas->count < CGROUP_QUOTA_LIMIT;) {
         AUTO_CLOSE int folder = open_folder(hierarchy, place);
-        if (folder < 0)
-            break;
         struct cgroup_quota quota = {.inherited = inherited};
         AUTO_CLOSE int descriptor = read_quota(folder, on_v1, &quota);
         if (descriptor >= 0) {
             if (counts)
                 counts[quotas->count] = take_descriptor(&descriptor);
             quotas->items[quotas->count++] = quota;
+        } else if (!is_still_there(folder)) {
+            break;
         }
         known = inherited = true;
         *slash = '\0';
@@ -291,8 +297,7 @@ bool cgroup_usage_own_quota(const struct cgroup_usage *usage, const char *place,
     if (counts >= 0)
         return true;
     *quota = (struct cgroup_quota){0};
-    /* A cgroup that is removed between two reads must not pass for one without a quota. */
-    return folder >= 0 && faccessat(folder, "cgroup.procs", F_OK, 0) == 0;
+    return is_still_there(folder);
 }
 
 struct cgroup_meter {
@@ -340,14 +345,29 @@ bool cgroup_meter_pressure(const struct cgroup_meter *meter, struct cgroup_press
     return read_pressure(meter->pressure, pressure);
 }
 
-const struct cgroup_quotas *cgroup_meter_quotas(struct cgroup_meter *meter, bool search)
+/* False if any could not be read. That one keeps the counts that it had. */
+static bool update_quota_counts(struct cgroup_meter *meter)
 {
     bool on_v1 = meter->usage->cpu.folder >= 0;
-    for (size_t i = 0; !search && i < meter->quotas.count; i++)
-        search = !read_throttling(meter->quota_counts[i], on_v1, &meter->quotas.items[i]);
-    if (search) {
+    bool all = true;
+    for (size_t i = 0; i < meter->quotas.count; i++)
+        all &= read_throttling(meter->quota_counts[i], on_v1, &meter->quotas.items[i]);
+    return all;
+}
+
+const struct cgroup_quotas *cgroup_meter_quotas(struct cgroup_meter *meter, bool search)
+{
+    if (!search && update_quota_counts(meter))
+        return &meter->quotas;
+    struct cgroup_quotas found;
+    int counts[CGROUP_QUOTA_LIMIT];
+    if (find_quotas(meter->usage, meter->path, &found, counts)) {
         forget_quotas(meter);
-        find_quotas(meter->usage, meter->path, &meter->quotas, meter->quota_counts);
+        meter->quotas = found;
+        memcpy(meter->quota_counts, counts, found.count * sizeof(*counts));
+    } else {
+        /* A runtime removes a cgroup one hierarchy at a time. Its quota held until then. */
+        update_quota_counts(meter);
     }
     return &meter->quotas;
 }

@@ -163,7 +163,7 @@ static void put_json_second(struct buffer *out, const char *key, const struct us
     }
     buffer_printf(out, "{\"time\": %.3f", (double)second->time / NS_PER_SECOND);
     put_json_number(out, "cores", true, usage_second_cpus(second));
-    put_json_number(out, "throttled", second->quota, 100 * usage_second_throttled(second));
+    put_json_number(out, "throttled", second->periods, 100 * usage_second_throttled(second));
     put_json_number(out, "pressure", series->has_pressure, 100 * usage_second_pressure(second));
     buffer_put_char(out, '}');
 }

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.agent import finished_windows, metrics, running_agent, wait_for_windows
+from support.cgroups import hierarchy_of
 from support.process import run, wait_until
 
 
@@ -88,6 +89,19 @@ def test_throttling_shows_without_off_cpu(cgperf, history, module_cgroup):
     lines = cgperf("report", "-i", history.path).stdout.splitlines()
     worst = lines[lines.index(next(line for line in lines if "Worst second" in line)) + 1]
     assert "% throttled" in worst and worst.endswith("web")
+
+
+def test_a_half_removed_cgroup_keeps_its_quota(cgperf, cgroup, programs):
+    if hierarchy_of("cpu") == hierarchy_of("perf_event"):
+        pytest.skip("with one hierarchy, a cgroup is removed in one step")
+    burner = programs.burner("parse")
+    cgroup.limit_cpu(10_000)
+    with running_agent(cgperf, "history", cgroup):
+        cgroup.run(burner, 0.25)
+        (hierarchy_of("cpu") / cgroup.path.strip("/")).rmdir()
+        wait_for_windows("history", 5)
+    series = usage(cgperf, "history")[cgroup.path]
+    assert series["quota"] == 0.1 and series["throttled"] > 20
 
 
 def test_usage_follows_the_selectors(cgperf, history):
