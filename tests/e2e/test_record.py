@@ -123,7 +123,8 @@ def test_no_inherit_leaves_out_the_children(cgperf, programs, parse):
 
 
 def test_switch_events(cgperf, perf):
-    cgperf("record", "-o", "perf.data", "--switch-events", "--", "sleep", 0.01)
+    # perf complains of a file without samples, and sleep may end before the first tick.
+    cgperf("record", "-o", "perf.data", "-e", "page-faults", "--switch-events", "--", "sleep", 0.01)
     lines = perf_reads(perf, "perf.data", "--show-switch-events")
     assert any("SWITCH OUT" in line for line in lines)
 
