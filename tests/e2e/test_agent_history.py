@@ -60,7 +60,7 @@ def test_each_window_stands_alone_and_no_sample_is_in_two(cgperf, perf, history)
         samples = cgperf.samples(alone)
         theirs = perf("script", "-i", alone, "-G", "-F", "comm,tid").stdout.split("\n")[:-1]
         assert Counter(tuple(line.strip().rsplit(maxsplit=1)) for line in theirs) == Counter(
-            (sample["comm"], str(sample["tid"])) for sample in samples)
+            (sample["comm"], str(sample["tid"] or -1)) for sample in samples)
         moments += [(sample["cpu"], sample["time"]) for sample in samples]
         names.update((sample["container"], sample["stack"][0]["sym"]) for sample in samples
                      if sample["stack"][0]["dso"] == "/app/server")

@@ -67,7 +67,8 @@ def test_a_cgroup_has_what_ran_there_and_nothing_else(cgperf, perf, programs, st
 
 
 def assert_whole_identity(cgperf, at_least):
-    samples = cgperf.samples("perf.data")
+    # In its last instructions a task has no tid any more, and so no name.
+    samples = [each for each in cgperf.samples("perf.data") if each["tid"]]
     assert {each["comm"] for each in samples} == {"take_steps"}
     assert leaves(samples)["burn_in_step"] >= at_least
     namespace = os.stat("/proc/self/ns/net")
