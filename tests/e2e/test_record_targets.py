@@ -72,7 +72,8 @@ def assert_whole_identity(cgperf, at_least):
     assert {each["comm"] for each in samples} == {"take_steps"}
     assert leaves(samples)["burn_in_step"] >= at_least
     namespace = os.stat("/proc/self/ns/net")
-    assert set(cgperf.counts("perf.data", "netns")) == {f"{namespace.st_dev}/{namespace.st_ino:#x}"}
+    by_namespace = cgperf.counts("perf.data", "netns")
+    assert by_namespace[f"{namespace.st_dev}/{namespace.st_ino:#x}"] >= len(samples)
 
 
 @pytest.mark.parametrize("before, after", [
