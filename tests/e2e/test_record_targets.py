@@ -72,8 +72,8 @@ def assert_whole_identity(cgperf, at_least):
     assert {each["comm"] for each in samples} == {"take_steps"}
     assert leaves(samples)["burn_in_step"] >= at_least
     namespace = os.stat("/proc/self/ns/net")
-    by_namespace = cgperf.counts("perf.data", "netns")
-    assert by_namespace[f"{namespace.st_dev}/{namespace.st_ino:#x}"] >= len(samples)
+    seen = {netns for comm, netns in cgperf.counts("perf.data", "comm,netns") if comm != ":-1"}
+    assert seen == {f"{namespace.st_dev}/{namespace.st_ino:#x}"}
 
 
 @pytest.mark.parametrize("before, after", [

@@ -65,9 +65,10 @@ def test_kernel_and_vdso_names_equal_perfs(cgperf, perf):
         for tool in (cgperf, perf)
     )
     assert len(ours) == len(theirs) > 100
-    # Where a call is the last instruction of a function, perf names the next one.
-    assert [(our, their) for our, their in zip(ours, theirs)
-            if our != their and "+0x0 " not in their] == []
+    # Where a call is the last instruction of a function, perf names the next one. What an
+    # interrupt's entry code leads to is no call.
+    assert [(our, their) for our, their, callee in zip(ours, theirs, ["", *theirs])
+            if our != their and ("+0x0 " not in their or " asm_" in callee)] == []
 
 
 def test_the_start_of_a_kernel_function_is_its_own_only_after_an_interrupt(cgperf):
