@@ -84,7 +84,7 @@ static const struct option_row history_rows[] = {
 
 const struct command agent_command = {
     .name = "agent",
-    .summary = "keep a rolling history of profiles, and upload it",
+    .summary = "Keep a rolling history of profiles, and upload it",
     .synopsis = "[TARGET] --dir DIR [OPTION..]",
     .description =
         "Records the whole machine, or the target, without gaps into a directory of compressed "

@@ -132,7 +132,7 @@ static const struct option_row output_rows[] = {
 
 const struct command record_command = {
     .name = "record",
-    .summary = "sample a command, a container or the machine into a file",
+    .summary = "Sample a command, a container or the machine into a file",
     .synopsis = "[TARGET] [OPTION..] [-- COMMAND]",
     .description =
         "Samples the target, and writes a perf.data that needs nothing else: it holds whole "

@@ -110,7 +110,7 @@ static struct error *run_script(struct invocation *invocation)
 
 const struct command script_command = {
     .name = "script",
-    .summary = "print every sample of a recording",
+    .summary = "Print every sample of a recording",
     .synopsis = "[OPTIONS]",
     .description = "Prints the samples in time order. The text is that of perf script, so tools "
                    "that read the one read the other.",
