@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -27,6 +28,13 @@ def pytest_runtest_setup(item):
 
 
 pytest_runtest_call = pytest_runtest_teardown = pytest_runtest_setup
+
+
+def pytest_sessionstart():
+    # nohup and a shell's & ignore these. Children inherit that, but not a handler.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_collection_modifyitems(items):

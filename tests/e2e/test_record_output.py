@@ -108,6 +108,16 @@ def test_a_signal_ends_the_recording_whole(cgperf, perf, programs, stop):
     assert "hostname" in perf("report", "-i", "perf.data", "--header-only").stdout
 
 
+def test_under_nohup_a_hangup_does_not_end_the_recording(cgperf, programs):
+    with cgperf.via("nohup").start("record", "-o", "perf.data", "--", steps(programs), "wait",
+                                   "burn=0.3", stdin=subprocess.PIPE) as recorder:
+        recorder.stdout.readline()
+        recorder.send_signal(signal.SIGHUP)
+        messages = recorder.communicate("\n")[1]
+    assert recorder.returncode == 0 and "stopped by" not in messages
+    assert leaves(cgperf.samples("perf.data"))["burn_in_step"] > 150
+
+
 def test_a_closed_pipe(cgperf, parse):
     with cgperf.start("record", "-o", "-", "--", parse, 600, text=False) as recorder:
         recorder.stdout.read(16)
