@@ -56,6 +56,17 @@ static void count_pending_exec(struct source_reader *reader, const struct task_e
         free(id_map_remove(&reader->pending_execs, (uint32_t)pid));
 }
 
+static void note_pending(struct source_reader *reader, const struct event *event,
+                         const struct task_event *task)
+{
+    count_pending_exec(reader, task, 1);
+    if (task->kind == TASK_MAP && task->map.protection & PROT_EXEC &&
+        event_plan_role(&reader->source->plan, event) == ROLE_TRACKER)
+        vector_push(&reader->pending_maps,
+                    (struct pending_map){task->stamp.time, task->map.start,
+                                         task->map.start + task->map.size, task->pid});
+}
+
 /* The output lists neither the other trackers nor the events of a CPU that came online later. */
 static void use_stored_id(const struct event_plan *plan, const struct event *event, char *bytes)
 {
@@ -161,20 +172,18 @@ static void take_record(void *context, const void *bytes)
         return;
     }
 
+    struct task_event task;
+    if (record.type != PERF_RECORD_SAMPLE && task_event_decode(event, &record, &task)) {
+        if (floods_absorb(&reader->floods, &task))
+            return;
+        note_pending(reader, event, &task);
+    }
+
     size_t offset = reader->bytes.size;
     stack_sample_append(&reader->bytes, event, &record, parts, reader->pressure != PRESSURE_NONE);
     use_stored_id(plan, event, reader->bytes.data + offset);
     if (event_plan_ring(plan, event) == ROLE_OFF_CPU_STACKS)
         add_hint(reader, stamp.cpu, (void *)(reader->bytes.data + offset));
-    struct task_event task;
-    if (record.type != PERF_RECORD_SAMPLE && task_event_decode(event, &record, &task)) {
-        count_pending_exec(reader, &task, 1);
-        if (task.kind == TASK_MAP && task.map.protection & PROT_EXEC &&
-            event_plan_role(plan, event) == ROLE_TRACKER)
-            vector_push(&reader->pending_maps,
-                        (struct pending_map){stamp.time, task.map.start,
-                                             task.map.start + task.map.size, task.pid});
-    }
     vector_push(&reader->arrivals, (struct arrival){offset, stamp.time, event});
 }
 
@@ -242,6 +251,7 @@ static void pull_round(struct source_reader *reader)
     read_source(reader, false);
     if (reader->arrivals.count)
         order_arrivals(reader);
+    floods_end_round(&reader->floods);
     order_end_round(&reader->order);
 }
 
@@ -254,9 +264,9 @@ void source_reader_pull(struct source_reader *reader)
 
 void source_reader_read_ahead(struct source_reader *reader, bool tasks_only)
 {
-    /* A flood that comes faster than it can be passed over has to be lost in the end. */
+    /* Forks and exits cannot be passed over, so a flood of those has to be lost in the end. */
     enum {
-        MOST_ARRIVALS = 1 << 15,
+        MOST_ARRIVALS = 1 << 17,
         MOST_BYTES = 16 << 20,
     };
     if (reader->arrivals.count < MOST_ARRIVALS && reader->bytes.size < MOST_BYTES)
@@ -268,16 +278,18 @@ void source_reader_retire(struct source_reader *reader, const struct task_event 
     count_pending_exec(reader, event, -1);
 }
 
-bool source_reader_exec_is_pending(struct source_reader *reader, int32_t pid)
+bool source_reader_will_replace(struct source_reader *reader, int32_t pid)
 {
     read_source(reader, true);
-    return id_map_get(&reader->pending_execs, (uint32_t)pid) != NULL;
+    return id_map_get(&reader->pending_execs, (uint32_t)pid) ||
+           floods_find(&reader->floods, pid, UINT64_MAX);
 }
 
 uint64_t source_reader_next_change(const struct source_reader *reader,
                                    const struct pending_map *map)
 {
-    uint64_t time = UINT64_MAX;
+    const struct flood *flood = floods_find(&reader->floods, map->pid, UINT64_MAX);
+    uint64_t time = flood ? flood->span.since : UINT64_MAX;
     vector_for_each(gap, &reader->gaps)
         time = MIN(time, gap->since);
     vector_for_each(later, &reader->pending_maps) {
@@ -302,7 +314,7 @@ bool source_reader_has_sample_in(const struct source_reader *reader, const struc
     return false;
 }
 
-void source_reader_forget_maps(struct source_reader *reader, uint64_t time)
+void source_reader_forget(struct source_reader *reader, uint64_t time)
 {
     size_t kept = 0;
     vector_for_each(map, &reader->pending_maps) {
@@ -310,6 +322,7 @@ void source_reader_forget_maps(struct source_reader *reader, uint64_t time)
             reader->pending_maps.items[kept++] = *map;
     }
     reader->pending_maps.count = kept;
+    floods_forget(&reader->floods, time);
 }
 
 void source_reader_count_losses(const struct source_reader *reader, u64_vector *lost)
@@ -327,6 +340,7 @@ void source_reader_free(struct source_reader *reader)
     id_map_for_each(slot, &reader->pending_execs)
         free(slot->item);
     id_map_free(&reader->pending_execs);
+    floods_free(&reader->floods);
     vector_for_each(ahead, &reader->forerunners) {
         stack_relay_free(&ahead->stacks);
         buffer_free(&ahead->payload);

@@ -7,6 +7,7 @@
 #include "base/time_parse.h"
 #include "engine/session/order.h"
 #include "format/task_event.h"
+#include "record/source/floods.h"
 #include "record/source/sample_source.h"
 #include "record/source/stack_relay.h"
 
@@ -65,6 +66,7 @@ struct source_reader {
     VECTOR(struct arrival) arrivals;
     struct id_map pending_execs;
     VECTOR(struct pending_map) pending_maps;
+    struct floods floods;
     VECTOR(struct time_span) gaps; /* in the task records; for the caller to take out */
 };
 
@@ -89,8 +91,8 @@ void source_reader_read_ahead(struct source_reader *reader, bool tasks_only);
 
 /* Each delivered task event goes through this, once it has been acted on or just before. */
 void source_reader_retire(struct source_reader *reader, const struct task_event *event);
-/* Whether a record that is not yet retired, or even read, gives the pid another program. */
-bool source_reader_exec_is_pending(struct source_reader *reader, int32_t pid);
+/* Whether what is not yet retired, or even read, gives the pid another program, or a flood. */
+bool source_reader_will_replace(struct source_reader *reader, int32_t pid);
 /* When other code is next mapped there, or may be, by what has been read; else UINT64_MAX. */
 uint64_t source_reader_next_change(const struct source_reader *reader,
                                    const struct pending_map *map);
@@ -98,7 +100,7 @@ uint64_t source_reader_next_change(const struct source_reader *reader,
 bool source_reader_has_sample_in(const struct source_reader *reader, const struct pending_map *map,
                                  uint64_t until);
 /* The records up to that time have been acted on. */
-void source_reader_forget_maps(struct source_reader *reader, uint64_t time);
+void source_reader_forget(struct source_reader *reader, uint64_t time);
 
 static inline bool pending_map_replaces(const struct pending_map *later,
                                         const struct pending_map *map)

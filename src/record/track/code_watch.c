@@ -156,7 +156,7 @@ void code_watch_look(const struct task_describer *describer, const struct known_
             vector_push(&mappings, mapping);
     }
     told_code_note_look(look.code, mappings.count);
-    if (!mappings.count || source_reader_exec_is_pending(describer->reader, look.code->pid) ||
+    if (!mappings.count || source_reader_will_replace(describer->reader, look.code->pid) ||
         describer->reader->gaps.count)
         return;
 
@@ -192,7 +192,7 @@ bool code_watch_mapping_lasted(struct source_reader *reader, const struct mmap_r
 {
     struct pending_map place = {span.since, map->start, map->start + map->size, map->pid};
     bool is_there = is_mapped_now(map);
-    bool other_program = source_reader_exec_is_pending(reader, map->pid);
+    bool other_program = source_reader_will_replace(reader, map->pid);
     uint64_t replaced_at = source_reader_next_change(reader, &place);
     if (is_there && !other_program && replaced_at == UINT64_MAX)
         return true;

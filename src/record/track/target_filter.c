@@ -163,6 +163,7 @@ static bool pass(struct target_filter *filter, const struct record *record,
     filter->builder.time = stamp.time;
     if (unlikely(filter->reader.gaps.count || filter->tasks.describer.blind))
         follow_gaps(filter, stamp.time);
+    task_watch_check_flood(&filter->tasks, &stamp);
     if (unlikely(stamp.time > filter->kernel.looked_at) && record->type == PERF_RECORD_SAMPLE)
         kernel_watch_follow_modules(&filter->kernel);
     enum event_role role = event_plan_role(filter->plan, event);
@@ -222,7 +223,8 @@ void target_filter_pull(struct target_filter *filter)
     drain_costs_begin_pull(&filter->builder.costs);
     release_held(filter);
     source_reader_pull(&filter->reader);
-    source_reader_forget_maps(&filter->reader, filter->builder.time);
+    task_watch_check_floods(&filter->tasks);
+    source_reader_forget(&filter->reader, filter->builder.time);
     report_dropped(filter);
 }
 

@@ -37,7 +37,7 @@ bool task_may_have_changed(const struct task_describer *describer, int32_t id, u
 
 static bool shows_present(const struct task_describer *describer, int32_t pid)
 {
-    return !source_reader_exec_is_pending(describer->reader, pid);
+    return !source_reader_will_replace(describer->reader, pid);
 }
 
 static bool read_comm(const struct task_describer *describer, struct known_thread *thread,
@@ -77,11 +77,13 @@ static void describe_thread(const struct task_describer *describer, struct known
 }
 
 /* False if the process has been muted instead. */
-static bool afford_mapping(struct batch_builder *builder, struct known_process *process)
+static bool afford_mapping(const struct task_describer *describer, struct known_process *process)
 {
+    struct batch_builder *builder = describer->builder;
     batch_add_made(builder);
     known_process_settle(process);
-    if (drain_costs_allow_more(&builder->costs))
+    if (!floods_find(&describer->reader->floods, process->pid, builder->time) &&
+        drain_costs_allow_more(&builder->costs))
         return true;
     told_code_restart(&process->code, process->pid);
     told_code_tell(&process->code, builder,
@@ -114,7 +116,7 @@ static bool tell_maps_from_proc(const struct task_describer *describer,
     for (struct procfs_mapping mapping; procfs_next_mapping(&rest, &mapping);) {
         if (!(mapping.protection & PROT_EXEC) && !describer->plan->maps_data)
             continue;
-        if (!afford_mapping(builder, process))
+        if (!afford_mapping(describer, process))
             return true;
         told_code_tell(&process->code, builder, mmap_record_from_proc(&mapping));
     }
@@ -134,7 +136,7 @@ static void describe_maps(const struct task_describer *describer, const struct k
     struct known_process *process = thread->process;
     told_code_restart(&process->code, process->pid);
     process->muted_at = 0;
-    if (!afford_mapping(describer->builder, process))
+    if (!afford_mapping(describer, process))
         return;
     if (describer->blind) {
         if (task_may_have_changed(describer, process->pid, describer->builder->time) ||
@@ -150,7 +152,7 @@ static void describe_maps(const struct task_describer *describer, const struct k
     }
     struct mmap_record map;
     for (struct record record = {0}; buffer_next_record(&process->maps, &record);) {
-        if (process->muted_at || !afford_mapping(describer->builder, process))
+        if (process->muted_at || !afford_mapping(describer, process))
             return;
         if (mmap_record_decode(&record, &map))
             told_code_tell(&process->code, describer->builder, map);

@@ -284,6 +284,40 @@ void task_watch_lose(struct task_watch *watch, uint64_t since)
     }
 }
 
+/* A description during the flood mutes it, and a later one is from /proc. */
+static void lose_to_flood(struct known_thread *thread, const struct flood *flood)
+{
+    struct known_process *process = thread->process;
+    known_process_drop_maps(process);
+    if (process->description && process->share)
+        share_warn(process->share, RESOURCE_BACKLOG);
+    if (!process->muted_at || flood->has_renames)
+        process->description = 0;
+    thread->has_comm &= !flood->has_renames;
+}
+
+void task_watch_check_flood(struct task_watch *watch, const struct stamp *stamp)
+{
+    const struct flood *flood =
+        floods_find(&watch->describer.reader->floods, stamp->pid, stamp->time);
+    if (unlikely(flood) && stamp->tid > 0)
+        lose_to_flood(task_memory_thread(&watch->memory, stamp->pid, stamp->tid), flood);
+}
+
+void task_watch_check_floods(struct task_watch *watch)
+{
+    const struct floods *floods = &watch->describer.reader->floods;
+    if (likely(!id_map_count(&floods->by_process)))
+        return;
+    id_map_for_each(slot, &watch->memory.threads) {
+        struct known_thread *thread = slot->item;
+        const struct flood *flood =
+            floods_find(floods, thread->process->pid, watch->describer.builder->time);
+        if (flood)
+            lose_to_flood(thread, flood);
+    }
+}
+
 static bool note_event(struct task_watch *watch, struct known_thread *thread,
                        const struct task_event *event, bool inside)
 {

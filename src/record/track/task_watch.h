@@ -28,6 +28,10 @@ void task_watch_add_held(struct task_watch *watch, int32_t pid);
 
 /* Each task that may have changed since then is described afresh when it is next seen. */
 void task_watch_lose(struct task_watch *watch, uint64_t since);
+/* Ahead of each record: its task is forgotten if some of what it did was passed over. */
+void task_watch_check_flood(struct task_watch *watch, const struct stamp *stamp);
+/* The same for all tasks, before the floods are forgotten. */
+void task_watch_check_floods(struct task_watch *watch);
 /* From the tracker. */
 void task_watch_tracked(struct task_watch *watch, const struct task_event *event);
 /* The inner tracker's copy of the next of those. */

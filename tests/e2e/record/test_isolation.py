@@ -5,6 +5,7 @@ import itertools
 import os
 import shutil
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -74,6 +75,18 @@ def test_the_agent(cgperf, cgroup, programs, neighbours, way):
         assert peak_megabytes(agent) < 100
     assert metrics("history")["lost_samples_total"] == 0
     assert "/good has used" not in agent.log
+    assert_recorded_as_ever(cgperf, "history")
+
+
+@pytest.mark.parametrize("way", ["protect", pytest.param("threads", marks=pytest.mark.full)])
+def test_a_flood_while_a_file_server_hangs(cgperf, cgroup, programs, neighbours, way):
+    with running_agent(cgperf, "history", cgroup, interval="1s") as agent:
+        let_it_hurry(agent)
+        with new_programs(programs, cgroup.child("good")), ThreadPoolExecutor() as pool:
+            flood = pool.submit(neighbours.run, way, cgroup.child("flood"), 1.5)
+            neighbours.run("slow server", cgroup.child("server"), 0.5)
+            flood.result()
+    assert metrics("history")["lost_task_records_total"] == 0
     assert_recorded_as_ever(cgperf, "history")
 
 

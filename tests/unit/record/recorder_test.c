@@ -389,6 +389,52 @@ static void a_loss_costs_only_the_processes_that_changed(void **state)
     assert_int_equal(samples_of(profile, "steady", "[lost]"), 2);
 }
 
+enum {
+    FLOOD = 200000
+};
+
+/* Halfway through it, the flooding child takes another name and maps other code. */
+static bool a_flood_beside_a_new_program(struct scripted_source *source, unsigned pass,
+                                         UNUSED void *run)
+{
+    if (pass) {
+        run_code(source, at(2 * FLOOD + 100 * (uint64_t)pass, CHILD), 1);
+        return pass < 6;
+    }
+    exec(source, at(10, COMMAND), "parent");
+    begin_or_end(source, at(20, COMMAND), CHILD, false);
+    exec(source, at(30, CHILD), "flood");
+    run_code(source, at(40, CHILD), 3);
+    for (uint64_t i = 0; i < FLOOD; i++) {
+        const struct record_encoder *encoder =
+            script_encoder(source, ROLE_TRACKER, at(100 + i, CHILD));
+        if (i == FLOOD / 2)
+            comm_record_encode(encoder, &(struct comm_record){CHILD, CHILD, false, "renamed"});
+        else
+            mmap_record_encode(encoder, &(struct mmap_record){PERF_RECORD_MISC_USER, true, CHILD,
+                                                              CHILD, i == FLOOD / 2 + 1 ? CODE : 0,
+                                                              0x1000, .protection = PROT_EXEC,
+                                                              .path = "/absent/other"});
+    }
+    run_code(source, at(FLOOD - 100, CHILD), 2);
+    exec(source, at(FLOOD - 50, COMMAND), "good");
+    run_code(source, at(FLOOD - 40, COMMAND), 7);
+    return true;
+}
+
+static void a_flood_is_passed_over_at_the_cost_of_its_process(void **state)
+{
+    CLEANUP(run_free) struct run run;
+    record(&run, a_flood_beside_a_new_program, false);
+    AUTO(profile) *profile = read_back(run.files[0]);
+    assert_int_equal(samples_of(profile, "good", "/absent/good"), 7);
+    assert_int_equal(samples_of(profile, "flood", "/absent/flood"), 3);
+    /* Afterwards it is looked for in /proc. */
+    uint64_t muted = samples_of(profile, ":5000001", "[over share]");
+    assert_true(muted >= 2);
+    assert_int_equal(muted + samples_of(profile, ":5000001", NULL), 2 + 6);
+}
+
 /* The drain makes two passes between its looks at the requests. */
 static bool three_outputs(struct scripted_source *source, unsigned pass, void *context)
 {
@@ -479,6 +525,7 @@ int main(void)
         cmocka_unit_test(after_lost_task_records_the_old_program_names_nothing),
         cmocka_unit_test(no_mapping_counts_from_the_moment_that_a_loss_began),
         cmocka_unit_test(a_loss_costs_only_the_processes_that_changed),
+        cmocka_unit_test(a_flood_is_passed_over_at_the_cost_of_its_process),
         cmocka_unit_test(each_output_stands_alone_and_no_sample_is_in_two),
         cmocka_unit_test(two_kinds_of_core_are_one_profile),
         cmocka_unit_test(precise_cycles_are_recorded_through_ibs),
