@@ -1,9 +1,7 @@
 #include "record/drain.h"
 
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include "base/clock.h"
+#include "host/urgency.h"
 #include "record/track/code_watch.h"
 #include "record/track/existing.h"
 
@@ -32,7 +30,6 @@ enum {
     BACKLOG_DROPS_WAIT_STACKS = 6 << 20,
     BACKLOG_DROPS_STACKS = 16 << 20,
     BACKLOG_DROPS_SAMPLES = 32 << 20,
-    URGENT_NICENESS = -10,
 };
 
 static void publish_losses(struct drain *drain, const u64_vector *lost)
@@ -178,15 +175,6 @@ static bool wait_for_records(struct drain *drain, uint64_t now)
     return drain->source->hooks->wait(drain->source, wait);
 }
 
-/* On a busy machine, a short-lived program is gone before an ordinary thread gets a turn. */
-static void become_urgent(void)
-{
-    id_t self = (id_t)gettid();
-    int niceness = getpriority(PRIO_PROCESS, self);
-    if (niceness <= 0 && niceness > URGENT_NICENESS)
-        setpriority(PRIO_PROCESS, self, URGENT_NICENESS);
-}
-
 static void finish_waits(struct drain *drain, struct off_cpu_watch *watch)
 {
     off_cpu_watch_stop(watch);
@@ -235,7 +223,8 @@ void *drain_run(void *context)
 {
     struct drain *drain = context;
     pthread_setname_np(pthread_self(), "cgperf-drain");
-    become_urgent();
+    /* On a busy machine, a short-lived program is gone before an ordinary thread gets a turn. */
+    urgency_raise();
     uint64_t now = clock_now(CLOCK_MONOTONIC), last_woken = 0;
     while (!drain->handover->stop) {
         if (wait_for_records(drain, now)) {

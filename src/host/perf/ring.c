@@ -59,11 +59,14 @@ int ring_attach(const struct ring *ring, int event_descriptor)
     return ioctl(event_descriptor, PERF_EVENT_IOC_SET_OUTPUT, ring->descriptor) ? errno : 0;
 }
 
+uint64_t ring_used(const struct ring *ring)
+{
+    return __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED) - ring->control->data_tail;
+}
+
 bool ring_is_nearly_full(const struct ring *ring)
 {
-    uint64_t head = __atomic_load_n(&ring->control->data_head, __ATOMIC_RELAXED);
-    uint64_t room = ring->size - (head - ring->control->data_tail);
-    return room <= MIN(ring->size / 2, (uint64_t)UINT16_MAX);
+    return ring->size - ring_used(ring) <= MIN(ring->size / 2, (uint64_t)UINT16_MAX);
 }
 
 static void read_up_to(struct ring *ring, uint64_t limit, ring_visitor *visit, void *context)

@@ -29,6 +29,7 @@ static inline bool ring_is_open(const struct ring *ring)
 /* The event is on the ring's CPU and on CLOCK_MONOTONIC. Returns 0 or an errno value. */
 int ring_attach(const struct ring *ring, int event_descriptor);
 
+uint64_t ring_used(const struct ring *ring);
 /* Whether so little room is left that a record may have been turned away. */
 bool ring_is_nearly_full(const struct ring *ring);
 

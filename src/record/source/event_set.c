@@ -43,8 +43,11 @@ static struct error *open_rings(struct event_set *set, struct cpu_events *on)
             continue;
         uint64_t size = ring_size(plan, role);
         TRY(ring_open(ring, on->cpu, size, role == urgent ? 1 : (uint32_t)(size / WAKE_SHARE)));
-        struct epoll_event interest = {.events = EPOLLIN};
-        if (epoll_ctl(set->poller, EPOLL_CTL_ADD, ring->descriptor, &interest) != 0)
+        uint64_t number = (uint64_t)(on - set->cpus.items) * ROLE_COUNT + role;
+        struct epoll_event interest = {EPOLLIN, {.u64 = number}};
+        if (epoll_ctl(set->poller, EPOLL_CTL_ADD, ring->descriptor, &interest) != 0 ||
+            ((role == ROLE_TRACKER || role == ROLE_INNER_TRACKER) &&
+             epoll_ctl(set->task_poller, EPOLL_CTL_ADD, ring->descriptor, &interest) != 0))
             return error_errno(errno, "cannot wait for records");
     }
     return NULL;
@@ -272,7 +275,8 @@ struct error *event_set_open(struct event_set *set, struct sample_source *source
 {
     *set = (struct event_set){&source->plan, source->target, .ids = &source->ids};
     set->poller = epoll_create1(EPOLL_CLOEXEC);
-    if (set->poller < 0)
+    set->task_poller = epoll_create1(EPOLL_CLOEXEC);
+    if (set->poller < 0 || set->task_poller < 0)
         return error_errno(errno, "cannot wait for records");
 
     CLEANUP(vector_free) int_vector present = {0};
@@ -305,6 +309,7 @@ void event_set_close(struct event_set *set)
     vector_free(&set->cpus);
     vector_free(&set->lost);
     cleanup_descriptor(&set->poller);
+    cleanup_descriptor(&set->task_poller);
 }
 
 static bool samples_target(const struct event_set *set, const struct open_event *opened)

@@ -4,6 +4,10 @@
 #include "host/perf/ring.h"
 #include "record/source/sample_source.h"
 
+enum {
+    LARGEST_TASK_RECORD = 4096 + 256 /* a path, and a LOST ahead of it */
+};
+
 struct open_event {
     int descriptor;
     int tid; /* -1 if it watches a CPU, and so dies when that goes offline */
@@ -26,6 +30,7 @@ struct event_set {
     VECTOR(struct cpu_events) cpus;
     id_index *ids;
     int poller;      /* an epoll descriptor of all rings */
+    int task_poller; /* another, of those of task records; its data is for event_set_ring */
     bool started;    /* from then on, the stored events get no more ids */
     bool samples;    /* the events that sample the target have been enabled */
     u64_vector lost; /* by events that have been closed, for each stored event */
@@ -34,6 +39,12 @@ struct event_set {
 /* Lays out the source's plan, and opens its events, disabled. Close the set even if this fails. */
 struct error *event_set_open(struct event_set *set, struct sample_source *source) MUST_CHECK;
 void event_set_close(struct event_set *set);
+
+/* Rings are numbered by CPU and then by role. Once the set is open, none moves or closes. */
+static inline struct ring *event_set_ring(struct event_set *set, uint64_t number)
+{
+    return &set->cpus.items[number / ROLE_COUNT].rings[number % ROLE_COUNT];
+}
 
 /* Enables those that sample the target, or all the others; but not what an exec is to enable. */
 void event_set_enable(struct event_set *set, bool sampling);

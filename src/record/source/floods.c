@@ -15,7 +15,7 @@ void floods_free(struct floods *floods)
     id_map_for_each(slot, &floods->by_process)
         free(slot->item);
     id_map_free(&floods->by_process);
-    id_map_free(&floods->kept_of);
+    floods_end_round(floods);
 }
 
 static bool take_room(struct floods *floods, int32_t pid)
@@ -31,20 +31,25 @@ static bool take_room(struct floods *floods, int32_t pid)
     return true;
 }
 
+void floods_add(struct floods *floods, const struct flood *more)
+{
+    struct flood *flood = id_map_get(&floods->by_process, (uint32_t)more->pid);
+    if (!flood) {
+        *(flood = NEW(struct flood)) = *more;
+        id_map_put(&floods->by_process, (uint32_t)more->pid, flood);
+    }
+    flood->span.since = MIN(flood->span.since, more->span.since);
+    flood->span.until = MAX(flood->span.until, more->span.until);
+    flood->has_renames |= more->has_renames;
+}
+
 bool floods_absorb(struct floods *floods, const struct task_event *event)
 {
     if ((event->kind != TASK_MAP && event->kind != TASK_RENAME) || event->pid <= 0 ||
         take_room(floods, event->pid))
         return false;
     uint64_t time = event->stamp.time;
-    struct flood *flood = id_map_get(&floods->by_process, (uint32_t)event->pid);
-    if (!flood) {
-        flood = NEW(struct flood);
-        *flood = (struct flood){event->pid, {time, time}};
-        id_map_put(&floods->by_process, (uint32_t)event->pid, flood);
-    }
-    flood->span = (struct time_span){MIN(flood->span.since, time), MAX(flood->span.until, time)};
-    flood->has_renames |= event->kind == TASK_RENAME;
+    floods_add(floods, &(struct flood){event->pid, {time, time}, event->kind == TASK_RENAME});
     return true;
 }
 

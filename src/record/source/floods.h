@@ -21,10 +21,12 @@ struct floods {
     struct id_map by_process; /* until the flood has had its turn */
 };
 
+/* It leaves them as good as new. */
 void floods_free(struct floods *floods);
 
 /* True if the record is to be passed over. */
 bool floods_absorb(struct floods *floods, const struct task_event *event);
+void floods_add(struct floods *floods, const struct flood *more);
 void floods_end_round(struct floods *floods);
 
 /* The records up to that time have been acted on. */

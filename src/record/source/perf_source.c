@@ -5,18 +5,15 @@
 
 #include "base/clock.h"
 #include "live/target_changes.h"
-#include "record/source/event_set.h"
+#include "record/source/ring_guard.h"
 
 /* Not every change of the target is announced. */
 #define LOOK_INTERVAL (500 * NS_PER_MS)
 
-enum {
-    LARGEST_TASK_RECORD = 4096 + 256 /* a path, and a LOST ahead of it */
-};
-
 struct perf_source {
     struct sample_source source;
     struct event_set events;
+    struct ring_guard guard;
     struct target_changes changes;
     uint64_t next_look;
     int waker;
@@ -74,13 +71,14 @@ static void read_task_records(struct ring *ring, const struct source_visitor *vi
     for (int turn = 0; turn < 2; turn++) {
         if (ring_read_gapless(ring, LARGEST_TASK_RECORD, visitor->take, visitor->context))
             return;
-        visitor->missed_tasks(visitor->context, clock_now(CLOCK_MONOTONIC));
+        visitor->missed_tasks(visitor->context, (struct time_span){0, clock_now(CLOCK_MONOTONIC)});
     }
 }
 
 static void pull(struct sample_source *source, bool tasks_only,
                  const struct source_visitor *visitor)
 {
+    ring_guard_relieve(&self_of(source)->guard, visitor);
     vector_for_each(on, &self_of(source)->events.cpus) {
         for (enum event_role role = 0; role < ROLE_COUNT; role++) {
             struct ring *ring = &on->rings[role];
@@ -95,6 +93,7 @@ static void pull(struct sample_source *source, bool tasks_only,
                 visitor->overflowed(visitor->context, full_until);
         }
     }
+    ring_guard_release(&self_of(source)->guard);
 }
 
 static void add_losses(const struct sample_source *source, u64_vector *lost)
@@ -143,6 +142,7 @@ static void pause_off_cpu_stacks(struct sample_source *source, int cpu, bool pau
 static void close_source(struct sample_source *source)
 {
     struct perf_source *self = self_of(source);
+    ring_guard_close(&self->guard);
     event_set_close(&self->events);
     target_changes_close(&self->changes);
     cleanup_descriptor(&self->waker);
@@ -179,5 +179,5 @@ struct error *perf_source_open(const struct sampling_options *options, struct ta
     interest.data.ptr = &self->changes;
     epoll_ctl(self->events.poller, EPOLL_CTL_ADD, self->changes.poller, &interest);
     self->source.highest_cpu = vector_last(&self->events.cpus).cpu;
-    return NULL;
+    return ring_guard_start(&self->guard, &self->events, self->waker);
 }

@@ -3,6 +3,7 @@
 
 #include "format/target_records.h"
 #include "record/source/event_plan.h"
+#include "record/source/floods.h"
 
 struct sample_source;
 
@@ -11,8 +12,9 @@ struct source_visitor {
     void (*take)(void *context, const void *record);
     /* What would have followed the last record may have been lost, up to `time`. */
     void (*overflowed)(void *context, uint64_t time);
-    /* The same for the tracker's records, without which no mapping is certain. */
-    void (*missed_tasks)(void *context, uint64_t time);
+    /* The same for the tracker's, without which no mapping is certain. `since` may be left 0. */
+    void (*missed_tasks)(void *context, struct time_span gap);
+    void (*passed_over)(void *context, const struct flood *flood);
     void *context;
 };
 

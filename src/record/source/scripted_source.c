@@ -61,7 +61,7 @@ static void pull(struct sample_source *source, bool tasks_only,
     for (struct record record = {0}; buffer_next_record(&self->records, &record);) {
         visitor->take(visitor->context, record.bytes);
         if ((const char *)record.bytes + record.size == self->records.data + self->missed_at)
-            visitor->missed_tasks(visitor->context, self->missed_until);
+            visitor->missed_tasks(visitor->context, (struct time_span){0, self->missed_until});
     }
     self->records.size = self->missed_at = 0;
     if (!goes_on)

@@ -193,17 +193,24 @@ static void take_overflow(void *context, uint64_t time)
     note_overflow(reader, reader->last_read_time, time);
 }
 
-static void take_gap(void *context, uint64_t time)
+static void take_gap(void *context, struct time_span gap)
 {
     struct source_reader *reader = context;
-    vector_push(&reader->gaps, (struct time_span){MIN(reader->last_read_time, time), time});
+    gap.since = gap.since ?: MIN(reader->last_read_time, gap.until);
+    vector_push(&reader->gaps, gap);
+    note_overflow(reader, gap.since, gap.until);
+}
+
+static void take_flood(void *context, const struct flood *flood)
+{
+    floods_add(&((struct source_reader *)context)->floods, flood);
 }
 
 static void read_source(struct source_reader *reader, bool tasks_only)
 {
     reader->source->hooks->pull(
         reader->source, tasks_only,
-        &(struct source_visitor){take_record, take_overflow, take_gap, reader});
+        &(struct source_visitor){take_record, take_overflow, take_gap, take_flood, reader});
 }
 
 struct source_reader_chunk {

@@ -7,7 +7,6 @@
 #include "base/time_parse.h"
 #include "engine/session/order.h"
 #include "format/task_event.h"
-#include "record/source/floods.h"
 #include "record/source/sample_source.h"
 #include "record/source/stack_relay.h"
 

@@ -1,10 +1,12 @@
 """Whatever one container makes the recorder spend, its neighbour is recorded as before."""
 
 import contextlib
+import ctypes
 import itertools
 import os
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -87,6 +89,34 @@ def test_a_flood_while_a_file_server_hangs(cgperf, cgroup, programs, neighbours,
             neighbours.run("slow server", cgroup.child("server"), 0.5)
             flood.result()
     assert metrics("history")["lost_task_records_total"] == 0
+    assert_recorded_as_ever(cgperf, "history")
+
+
+@contextlib.contextmanager
+def thread_stopped(process, name):
+    seize, interrupt, detach, all_children = 0x4206, 0x4207, 17, 0x40000000
+    (tid,) = (int(comm.parent.name) for comm in Path(f"/proc/{process.pid}/task").glob("*/comm")
+              if comm.read_text().strip() == name)
+    ptrace = ctypes.CDLL(None).ptrace
+    ptrace.argtypes = [ctypes.c_long] * 4
+    assert ptrace(seize, tid, 0, 0) == ptrace(interrupt, tid, 0, 0) == 0
+    os.waitpid(tid, all_children)
+    try:
+        yield
+    finally:
+        ptrace(detach, tid, 0, 0)
+
+
+def test_a_flood_while_the_drain_gets_no_cpu(cgperf, cgroup, programs, neighbours):
+    good = programs.burner("work_good", name="good")
+    with running_agent(cgperf, "history", cgroup, interval="1s") as agent:
+        wait_for_windows("history", 1)
+        time.sleep(0.1)
+        with thread_stopped(agent, "cgperf-drain"):
+            neighbours.run("protect", cgroup.child("bad"), 0.3)
+            cgroup.child("good").run(good, 0.3)
+    assert metrics("history")["lost_task_records_total"] == 0
+    assert "/bad has used its share" in agent.log
     assert_recorded_as_ever(cgperf, "history")
 
 
