@@ -148,6 +148,9 @@ def run(bench: Bench) -> None:
             time.sleep(1)
         good = support("names").having(cgperf.samples(agent.directory), comm="good")
         functions = support("names").functions(good)
+        for sample in good:
+            if support("names").functions([sample])[None]:
+                say(f"without a name: {sample}")
         peak = agent.megabytes("VmHWM") + readings.copied_megabytes
         counters = support("agent").metrics(agent.directory)
 

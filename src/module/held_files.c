@@ -27,6 +27,7 @@ enum {
 
 struct held_files {
     struct task_roots *roots;
+    struct foreseen_files *foreseen;
     uint64_t our_mount; /* of our root, which nobody can unmount */
     _Atomic uint64_t last_number;
 
@@ -41,6 +42,7 @@ struct held_files *held_files_new(void)
     struct file_marks root;
     struct held_files *files = NEW(struct held_files);
     files->roots = task_roots_new();
+    files->foreseen = foreseen_files_new();
     files->our_mount = file_marks_read(AT_FDCWD, "/", &root) ? root.mount : 0;
     pthread_mutex_init(&files->lock, NULL);
     return files;
@@ -66,6 +68,7 @@ void held_files_free(struct held_files *files)
     hash_set_free(&files->by_inode);
     hash_set_free(&files->by_content);
     task_roots_free(files->roots);
+    foreseen_files_free(files->foreseen);
     pthread_mutex_destroy(&files->lock);
     free(files);
 }
@@ -73,6 +76,11 @@ void held_files_free(struct held_files *files)
 struct task_roots *held_files_roots(struct held_files *files)
 {
     return files->roots;
+}
+
+struct foreseen_files *held_files_foreseen(struct held_files *files)
+{
+    return files->foreseen;
 }
 
 uint64_t held_files_new_number(struct held_files *files)
@@ -272,7 +280,7 @@ enum unknown_reason held_files_capture(struct held_files *files, const struct mo
 
     struct mapped_file mapped;
     enum unknown_reason why_not = mapped_file_open(files->roots, facts, tid, &mapped);
-    if (why_not)
+    if (why_not && !foreseen_files_open(files->foreseen, facts, &mapped))
         return why_not;
     AUTO_CLOSE int descriptor = mapped.descriptor;
     bool is_settled = clock_now(CLOCK_REALTIME) > file_time_at_most(mapped.marks.changed);
@@ -290,6 +298,7 @@ enum unknown_reason held_files_capture(struct held_files *files, const struct mo
         .fingerprint = file_fingerprint(descriptor, mapped.marks.size),
         .facts = *facts,
         .image = image,
+        .last_write = mapped.last_write,
         .pins_inode = mapped.match == INODE_SAME,
         .is_settled = is_settled,
     };
@@ -321,7 +330,7 @@ uint64_t held_files_certain_since(struct held_files *files, uint64_t number)
     pthread_mutex_lock(&files->lock);
     const struct held_file *file = id_map_get(&files->by_number, number);
     /* A runtime's copy of itself is sealed. */
-    uint64_t changed = file && !path_is_runtime_copy(file->facts.path) ? file->marks.changed : 0;
+    uint64_t changed = file && !path_is_runtime_copy(file->facts.path) ? file->last_write : 0;
     pthread_mutex_unlock(&files->lock);
     return file_time_is_after(changed, 0) ? monotonic_time_of_wall(file_time_at_most(changed)) : 0;
 }

@@ -8,6 +8,7 @@
 
 #include "elf/elf_image.h"
 #include "module/file_marks.h"
+#include "module/foreseen_files.h"
 #include "module/task_roots.h"
 #include "share/bill.h"
 
@@ -25,6 +26,7 @@ struct held_file {
     struct module_facts facts; /* of the mapping that it was captured for */
     struct share *holder;      /* which pays for its descriptors and its copy */
     struct elf_image image;
+    uint64_t last_write;
     bool pins_inode;
     atomic_bool
         is_settled; /* it has been seen whole at a time when a write would change its times */
@@ -40,6 +42,7 @@ struct held_files *held_files_new(void) MUST_CHECK;
 void held_files_free(struct held_files *files);
 
 struct task_roots *held_files_roots(struct held_files *files);
+struct foreseen_files *held_files_foreseen(struct held_files *files);
 
 /* Takes hold of the file of a mapping, and gives its number, which is never reused. */
 enum unknown_reason held_files_capture(struct held_files *files, const struct module_facts *facts,

@@ -1,6 +1,7 @@
 #include "module/mapped_file.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -40,19 +41,32 @@ static enum unknown_reason verify(int opened, enum route route, const struct mod
     if (file_changed_after_mapping(&file->marks, facts) &&
         (route != ROUTE_MAPPING || written_after_mapping(&file->marks, facts)))
         return UNKNOWN_FILE_DIFFERS;
+    file->last_write = file->marks.changed;
     file->descriptor = take_descriptor(&descriptor);
     return UNKNOWN_NONE;
 }
 
-/* map_files needs CAP_SYS_ADMIN, and a mapping that has not been split since. */
-static bool open_through_mapping(int32_t task, const struct module_facts *facts,
-                                 struct mapped_file *file)
+int mapped_file_locate(int32_t task, const struct module_facts *facts)
 {
     char link[80];
     snprintf(link, sizeof(link), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, task, facts->start,
              facts->start + facts->size);
-    if (!verify(confined_open_host(link), ROUTE_MAPPING, facts, file))
+    return open(link, O_PATH | O_CLOEXEC);
+}
+
+bool mapped_file_open_located(int located, const struct module_facts *facts,
+                              struct mapped_file *file)
+{
+    AUTO_CLOSE int place = located;
+    return place >= 0 && !verify(confined_reopen(place), ROUTE_MAPPING, facts, file);
+}
+
+static bool open_through_mapping(int32_t task, const struct module_facts *facts,
+                                 struct mapped_file *file)
+{
+    if (mapped_file_open_located(mapped_file_locate(task, facts), facts, file))
         return true;
+    char link[32];
     snprintf(link, sizeof(link), "/proc/%d/exe", task);
     return !verify(confined_open_host(link), ROUTE_MAPPING, facts, file);
 }

@@ -255,6 +255,11 @@ static void show_to_enrichers(void *enrichers, const struct task_event *event, s
     enrichers_call((enricher_list *)enrichers, drained, event, out);
 }
 
+static void show_ahead(void *enrichers, const struct task_event *event)
+{
+    enrichers_call((enricher_list *)enrichers, foreseen, event);
+}
+
 static void show_description(void *enrichers, struct sample_bytes message)
 {
     enrichers_call((enricher_list *)enrichers, described, message);
@@ -268,6 +273,7 @@ void drain_begin(struct drain *drain, struct handover *handover, struct sample_s
     target_filter_init(filter, source, handover->shares);
     filter->builder.describing = show_to_enrichers;
     filter->builder.context = filter->reader.described_context = enrichers;
+    filter->builder.costs.foresight = (struct foresight){show_ahead, enrichers};
     filter->reader.described = show_description;
     if (source->plan.options->off_cpu)
         drain->off_cpu = off_cpu_watch_new(filter);

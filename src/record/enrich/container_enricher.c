@@ -15,12 +15,17 @@ static struct container_enricher *self_of(struct enricher *enricher)
     return container_of(enricher, struct container_enricher, enricher);
 }
 
-static void drained(struct enricher *enricher, const struct task_event *event,
-                    UNUSED struct buffer *out)
+static void foreseen(struct enricher *enricher, const struct task_event *event)
 {
     if (event->kind == TASK_EXEC)
         container_namer_note_exec(self_of(enricher)->namer, event->pid);
-    else if (event->kind == TASK_NEW_CGROUP)
+}
+
+static void drained(struct enricher *enricher, const struct task_event *event,
+                    UNUSED struct buffer *out)
+{
+    foreseen(enricher, event);
+    if (event->kind == TASK_NEW_CGROUP)
         container_namer_ask(self_of(enricher)->namer, event->cgroup.id, event->cgroup.path, false);
 }
 
@@ -98,6 +103,7 @@ struct enricher *container_enricher_new(const struct enricher_context *context)
 {
     static const struct enricher_hooks hooks = {
         .drained = drained,
+        .foreseen = foreseen,
         .applied = applied,
         .sampled = sampled,
         .round_ended = round_ended,

@@ -34,6 +34,9 @@ struct enricher_hooks {
      * applied to the session, and written, ahead of the record.
      */
     void (*drained)(struct enricher *enricher, const struct task_event *event, struct buffer *out);
+    /* On that thread, if it is held up: an exec or a mapping to come. It may be within `drained`.
+     */
+    void (*foreseen)(struct enricher *enricher, const struct task_event *event);
     /* On that thread too: a description that a runtime's BPF program has sent. */
     void (*described)(struct enricher *enricher, struct sample_bytes message);
     /* Once, on that thread, when all that existed has been drained. It may wait a little. */

@@ -9,6 +9,7 @@
 #include "record/enrich/name_store.h"
 
 #define SWEEP_INTERVAL (500 * NS_PER_MS)
+#define LONGEST_FORESIGHT (3 * NS_PER_SECOND)
 #define LONGEST_SWEEP_DELAY (30 * NS_PER_SECOND)
 
 struct name_enricher {
@@ -39,6 +40,23 @@ static bool maps_code_of_file(const struct mmap_record *map)
 {
     return map->protection & PROT_EXEC && map->path[0] == '/' && map->path[1] != '/' &&
            !mmap_record_is_jit_code(map);
+}
+
+static struct module_facts facts_of(const struct task_event *event)
+{
+    const struct mmap_record *map = &event->map;
+    return (struct module_facts){
+        .path = map->path,
+        .major = map->major,
+        .minor = map->minor,
+        .inode = map->inode,
+        .generation = map->generation,
+        .pid = map->pid,
+        .time = event->stamp.time,
+        .start = map->start,
+        .size = map->size,
+        .file_offset = map->file_offset,
+    };
 }
 
 /* A file can be unmapped, written anew and mapped again without any change in its times. */
@@ -74,18 +92,7 @@ static uint64_t bind_mapping(struct name_enricher *names, const struct task_even
         binding.file_number =
             map->start > UINT32_MAX ? names->vdso_number : names->compat_vdso_number;
     } else if (maps_code_of_file(map)) {
-        const struct module_facts facts = {
-            .path = map->path,
-            .major = map->major,
-            .minor = map->minor,
-            .inode = map->inode,
-            .generation = map->generation,
-            .pid = map->pid,
-            .time = time,
-            .start = map->start,
-            .size = map->size,
-            .file_offset = map->file_offset,
-        };
+        const struct module_facts facts = facts_of(event);
         binding.why_not = capture(names, event, &facts, &binding.file_number);
     } else {
         return 0;
@@ -107,6 +114,14 @@ static void drained(struct enricher *enricher, const struct task_event *event, s
         task_roots_observe(held_files_roots(names->files), event->pid, event->share);
     if (names->runtimes)
         runtime_processes_note(names->runtimes, event, file_number);
+}
+
+static void foreseen(struct enricher *enricher, const struct task_event *event)
+{
+    if (event->kind != TASK_MAP || !maps_code_of_file(&event->map))
+        return;
+    const struct module_facts facts = facts_of(event);
+    foreseen_files_add(held_files_foreseen(names_of(enricher)->files), &facts);
 }
 
 static void prepare_mapping(struct name_enricher *names, const struct task_event *event,
@@ -167,6 +182,8 @@ static void round_ended(struct enricher *enricher, bool last, struct buffer *out
         name_build_ids_publish(&names->store.build_ids, names->features);
     }
     uint64_t now = clock_now(CLOCK_MONOTONIC);
+    foreseen_files_sweep(held_files_foreseen(names->files),
+                         MAX(names->applied_until, now - MIN(now, LONGEST_FORESIGHT)));
     if (now - names->last_sweep < SWEEP_INTERVAL)
         return;
     names->last_sweep = now;
@@ -200,6 +217,7 @@ struct enricher *name_enricher_new(const struct enricher_context *context)
 {
     static const struct enricher_hooks hooks = {
         .drained = drained,
+        .foreseen = foreseen,
         .applied = applied,
         .sampled = sampled,
         .round_ended = round_ended,

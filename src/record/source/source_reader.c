@@ -258,6 +258,7 @@ static void pull_round(struct source_reader *reader)
     read_source(reader, false);
     if (reader->arrivals.count)
         order_arrivals(reader);
+    reader->rounds++;
     floods_end_round(&reader->floods);
     order_end_round(&reader->order);
 }

@@ -52,6 +52,7 @@ struct source_reader {
     struct time_span
         overflow; /* when records may have been lost, or zeros; for the caller to clear */
     uint64_t last_read_time;
+    uint64_t rounds;
 
     /* It is given each description that a runtime's program sends, as soon as that is read. */
     void (*described)(void *context, struct sample_bytes message);

@@ -3,7 +3,7 @@
 void batch_begin_work(struct batch_builder *builder, struct share *owner)
 {
     builder->owner = share_hold(owner);
-    drain_costs_begin(&builder->costs, builder->time ? owner : NULL);
+    drain_costs_begin(&builder->costs, builder->time ? owner : NULL, builder->time);
 }
 
 void batch_end_work(struct batch_builder *builder)
@@ -45,5 +45,6 @@ void batch_builder_free(struct batch_builder *builder)
     buffer_free(&builder->records);
     vector_free(&builder->removed_cgroups);
     buffer_free(&builder->made);
+    foresight_free(&builder->costs.foresight);
     backlog_debts_settle(&builder->costs.debts);
 }

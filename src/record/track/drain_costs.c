@@ -5,6 +5,7 @@
 
 /* A flood of task records fills their rings in a few of these. */
 #define READING_INTERVAL (250 * NS_PER_US)
+#define LATE_PULL (20 * NS_PER_MS)
 #define LONG_PULL (200 * NS_PER_MS)
 /* Far more than the start of a container takes. */
 #define NOTABLE_TIME (40 * NS_PER_MS)
@@ -28,16 +29,24 @@ void drain_costs_begin_pull(struct drain_costs *costs)
     costs->time_of_pull = 0;
 }
 
-static void empty_rings(void *reader)
+static void read_ahead(struct drain_costs *costs, bool tasks_only)
 {
-    source_reader_read_ahead(reader, false);
+    source_reader_read_ahead(costs->reader, tasks_only);
+    if (costs->time && clock_now(CLOCK_MONOTONIC_COARSE) > costs->pull_began + LATE_PULL)
+        foresight_look(&costs->foresight, costs->reader, costs->time);
 }
 
-void drain_costs_begin(struct drain_costs *costs, struct share *payer)
+static void empty_rings(void *costs)
+{
+    read_ahead(costs, false);
+}
+
+void drain_costs_begin(struct drain_costs *costs, struct share *payer, uint64_t time)
 {
     /* Before the recording has begun, there is more time. */
-    file_server_begin_step((struct server_patience){(payer ? 1 : 4) * USUAL_SERVER_PATIENCE,
-                                                    empty_rings, costs->reader});
+    file_server_begin_step(
+        (struct server_patience){(payer ? 1 : 4) * USUAL_SERVER_PATIENCE, empty_rings, costs});
+    costs->time = time;
     costs->payer = share_hold(payer);
     if (payer)
         stopwatch_start(&costs->watch);
@@ -51,7 +60,7 @@ static void charge_time(struct drain_costs *costs)
     costs->time_since_reading += time;
     if (costs->time_since_reading > READING_INTERVAL) {
         costs->time_since_reading = 0;
-        source_reader_read_ahead(costs->reader, true);
+        read_ahead(costs, true);
     }
 }
 

@@ -1,7 +1,7 @@
 /* Charges the drain's work to the containers that cause it, and says when one has had enough. */
 #pragma once
 
-#include "record/source/source_reader.h"
+#include "record/track/foresight.h"
 #include "share/share.h"
 #include "share/stopwatch.h"
 
@@ -14,12 +14,14 @@ typedef VECTOR(struct backlog_debt {
 /* Once the batch has been applied. */
 void backlog_debts_settle(backlog_debts *debts);
 
-/* Set the first two fields, and leave the rest zero. */
+/* Set the first three fields, and leave the rest zero. */
 struct drain_costs {
     struct shares *shares;
     struct source_reader *reader;
+    struct foresight foresight;
 
-    struct share *payer; /* for the record in hand, or NULL if it is free */
+    uint64_t time;       /* of the record in hand */
+    struct share *payer; /* for that record, or NULL if it is free */
     backlog_debts debts;
     struct stopwatch watch;
     uint64_t pull_began, time_of_pull;
@@ -29,7 +31,7 @@ struct drain_costs {
 void drain_costs_begin_pull(struct drain_costs *costs);
 
 /* Until the end, all is charged to `payer`, which may be NULL. */
-void drain_costs_begin(struct drain_costs *costs, struct share *payer);
+void drain_costs_begin(struct drain_costs *costs, struct share *payer, uint64_t time);
 void drain_costs_end(struct drain_costs *costs);
 void drain_costs_add_records(struct drain_costs *costs, size_t size);
 

@@ -92,6 +92,18 @@ def test_a_flood_while_a_file_server_hangs(cgperf, cgroup, programs, neighbours,
     assert_recorded_as_ever(cgperf, "history")
 
 
+def test_jobs_that_come_and_go_while_a_file_server_hangs(cgperf, cgroup, programs, neighbours):
+    good, jobs = programs.burner("work_good"), cgroup.child("good")
+    with running_agent(cgperf, "history", cgroup, "-F", 999) as agent, ThreadPoolExecutor() as pool:
+        let_it_hurry(agent)
+        server = pool.submit(neighbours.run, "slow server", cgroup.child("server"), 0.7)
+        while not server.done():
+            jobs.run(shutil.copy(good, Path("good").resolve()), 0.1)
+            os.unlink("good")
+        server.result()
+    assert_recorded_as_ever(cgperf, "history")
+
+
 @contextlib.contextmanager
 def thread_stopped(process, name):
     seize, interrupt, detach, all_children = 0x4206, 0x4207, 17, 0x40000000
