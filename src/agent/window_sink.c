@@ -134,8 +134,8 @@ static struct error *end_window(struct sink *sink)
 void window_sink_init(struct window_sink *sink, struct window_store *store, struct pusher *pusher)
 {
     static const struct sink_hooks hooks = {begin_window, write_round, end_window};
-    *sink =
-        (struct window_sink){.sink = {&hooks}, .store = store, .pusher = pusher, .descriptor = -1};
+    *sink = (struct window_sink){
+        .sink = {&hooks, .is_impatient = true}, .store = store, .pusher = pusher, .descriptor = -1};
 }
 
 void window_sink_free(struct window_sink *sink)

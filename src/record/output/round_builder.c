@@ -11,6 +11,7 @@
 #include "runtime/process_memory.h"
 
 #define UNHURRIED_WATCH_INTERVAL NS_PER_SECOND
+#define OVERDUE (450 * NS_PER_MS)
 /* Until a batch is this old, the time for unwinding is anyone's to use. */
 #define LONG_DELAY (200 * NS_PER_MS)
 
@@ -208,19 +209,33 @@ static void move_bytes(struct buffer *to, struct buffer *from)
     from->size = 0;
 }
 
-static struct error *write_round(struct round_builder *rounds)
+static struct error *write_so_far(struct round_builder *rounds, bool ends_round)
 {
     struct buffer *round = &rounds->changes;
     move_bytes(round, &rounds->notes);
     move_bytes(round, &rounds->samples);
+    rounds->written_at = clock_now(CLOCK_MONOTONIC);
     if (!round->size)
         return NULL;
-    if (may_end_round(rounds))
+    if (ends_round && may_end_round(rounds))
         record_end(round, record_begin(round, RECORD_FINISHED_ROUND, 0));
     struct error *error =
         rounds->sink ? rounds->sink->hooks->write(rounds->sink, round->data, round->size) : NULL;
     round->size = 0;
     return error;
+}
+
+static struct error *write_round(struct round_builder *rounds)
+{
+    return write_so_far(rounds, true);
+}
+
+/* A wait for one container's symbols must not come on top of one for another's file server. */
+static struct error *write_if_overdue(struct round_builder *rounds)
+{
+    bool is_overdue = rounds->sink && rounds->sink->is_impatient &&
+                      clock_now(CLOCK_MONOTONIC) > rounds->written_at + OVERDUE;
+    return is_overdue ? write_so_far(rounds, false) : NULL;
 }
 
 static struct error *begin_output(struct round_builder *rounds)
@@ -290,6 +305,7 @@ static struct error *take_batch(struct round_builder *rounds, const struct recor
     if (rounds->sink)
         rounds->sink->time_reached = batch->time;
     tell_time_watched(rounds, batch);
+    TRY(write_if_overdue(rounds));
     if (batch->ends_recording)
         enrichers_call(rounds->enrichers, recording_ended, &rounds->notes);
     enrichers_call(rounds->enrichers, round_ended, batch->ends_output, &rounds->notes);

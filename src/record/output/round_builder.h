@@ -38,9 +38,10 @@ struct round_builder {
 
     struct record_batch *batch; /* the one in hand, or NULL */
     VECTOR(struct round_step) steps;
-    bool is_dealt;          /* all of its samples are with the lanes */
-    size_t sites_filled;    /* of its new ones */
-    uint64_t marked_at;     /* the time of the last batch whose round was marked as ended */
+    bool is_dealt;       /* all of its samples are with the lanes */
+    size_t sites_filled; /* of its new ones */
+    uint64_t marked_at;  /* the time of the last batch whose round was marked as ended */
+    uint64_t written_at;
     uint64_t watch_told_at; /* the time of the last batch that said how long was watched */
 };
 

@@ -21,5 +21,6 @@ struct sink_hooks {
 struct sink {
     const struct sink_hooks *hooks;
     bool is_stream;        /* its reader cannot look ahead for names that came late */
+    bool is_impatient;     /* it would rather have samples ahead of their names than late */
     uint64_t time_reached; /* on the samples' clock: no record so far is later */
 };
