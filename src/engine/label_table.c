@@ -12,13 +12,13 @@ struct task_label {
     struct namespaces namespaces;
 };
 
-static uint32_t add_task(struct label_table *table, const struct work_item *item, uint64_t time)
+static struct cached_task_label *add_task(struct label_table *table, const struct work_item *item, uint64_t time)
 {
     const struct task_view *view = item->task;
     bool merged = table->detail->merges_threads && !event_is_waking(item->event);
     struct cached_task_label *cached = &table->task_cache[view->id % TASK_LABEL_CACHE_SIZE];
     if (likely(cached->view == view->id && cached->merged == merged))
-        return cached->task;
+        return cached;
 
     unsigned wanted = table->detail->labels;
     struct task_label label = {
@@ -37,7 +37,8 @@ static uint32_t add_task(struct label_table *table, const struct work_item *item
         label.namespaces = view->namespaces;
     cached->view = view->id;
     cached->merged = merged;
-    return cached->task = interner_add(&table->tasks, &label, sizeof(label));
+    cached->task = interner_add(&table->tasks, &label, sizeof(label));
+    return cached;
 }
 
 /* Steps of the golden ratio leave any run of samples evenly spread. */
@@ -65,11 +66,12 @@ uint32_t label_table_add(struct label_table *table, const struct work_item *item
                          const struct stamp *stamp)
 {
     const struct profile_detail *detail = table->detail;
+    struct cached_task_label *cached = add_task(table, item, stamp->time);
     struct sample_label label = {
         .event = item->counted,
         .cgroup = detail->labels & LABEL_CGROUP ? item->cgroup : NULL,
         .time = detail->time_step ? start_of_step(table, stamp->time) : 0,
-        .task = add_task(table, item, stamp->time),
+        .task = cached->task,
         .cpu = detail->labels & LABEL_CPU ? stamp->cpu : -1,
         .state = item->state,
     };
@@ -78,14 +80,14 @@ uint32_t label_table_add(struct label_table *table, const struct work_item *item
         label.state |= item->hint << CHAR_BIT;
         label.wait_site = stamp->stream_id;
     }
-    const struct sample_label *last = &table->last;
+    const struct sample_label *last = &cached->last;
     if (label.event != last->event || label.cgroup != last->cgroup || label.time != last->time ||
         label.task != last->task || label.cpu != last->cpu || label.state != last->state ||
         label.wait_site != last->wait_site) {
-        table->last = label;
-        table->last_id = interner_add(&table->samples, &table->last, sizeof(label));
+        cached->last = label;
+        cached->last_id = interner_add(&table->samples, &cached->last, sizeof(label));
     }
-    return table->last_id;
+    return cached->last_id;
 }
 
 const struct event *label_table_get(struct label_table *table, uint32_t id, struct labels *labels)

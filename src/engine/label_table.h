@@ -9,7 +9,7 @@
 #include "task/id_uses.h"
 
 enum {
-    TASK_LABEL_CACHE_SIZE = 256
+    TASK_LABEL_CACHE_SIZE = 1024
 };
 
 struct sample_label {
@@ -39,9 +39,9 @@ struct label_table {
         uint64_t view;
         uint32_t task;
         bool merged;
+        struct sample_label last; /* of its samples */
+        uint32_t last_id;
     } task_cache[TASK_LABEL_CACHE_SIZE];
-    struct sample_label last;
-    uint32_t last_id;
     struct buffer scratch;
 };
 

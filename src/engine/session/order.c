@@ -116,8 +116,12 @@ void order_deliver_until(struct order *order, uint64_t time)
     size_t done = 0;
     for (; done < order->waiting.count && order->waiting.items[done].time <= time; done++) {
         const struct order_entry *entry = &order->waiting.items[done];
-        if (done + PREFETCH_ENTRIES < order->waiting.count)
-            __builtin_prefetch(entry[PREFETCH_ENTRIES].bytes);
+        if (done + 2 * PREFETCH_ENTRIES < order->waiting.count) {
+            /* A sample has its stamp at the start, and its cgroup at the end. */
+            struct record soon = record_at(entry[PREFETCH_ENTRIES].bytes, NULL);
+            __builtin_prefetch(soon.bytes + soon.size - 1);
+            memory_prefetch((uintptr_t)entry[2 * PREFETCH_ENTRIES].bytes, 2 * CACHE_LINE_SIZE);
+        }
         struct record record = record_at(entry->bytes, entry->chunk);
         order->deliver(order->context, &record, entry->event, entry->time);
         chunk_release(entry->chunk);
