@@ -29,16 +29,24 @@ struct worker {
     uint32_t *stacks; /* the profile's number for each, plus one; or UNSELECTED */
 };
 
-struct aggregator {
-    struct consumer consumer;
-    struct profile_detail detail;
+/* What an aggregator shares with its forks. */
+struct whole_profile {
     struct profile_builder builder;
     struct interner usage_keys;
     struct id_uses id_uses;
+};
+
+struct aggregator {
+    struct consumer consumer;
+    struct profile_detail detail;
+    struct whole_profile *whole;
+    struct profile_builder *builder; /* that of the whole */
+    bool is_fork;
 
     /* While a recording is being read. */
     struct replay *replay;
     bool has_settled_detail;
+    bool has_joined;
     struct label_table labels;
     struct off_cpu_tally waits;
     u64_vector unsampled;            /* nanoseconds, by label */
@@ -59,13 +67,9 @@ static struct error *begin_recording(struct consumer *consumer, struct replay *r
 {
     struct aggregator *aggregator = aggregator_of(consumer);
     aggregator->replay = replay;
-    aggregator->has_settled_detail = false;
+    aggregator->has_settled_detail = aggregator->has_joined = false;
     aggregator->labels.detail = &aggregator->detail;
-    aggregator->labels.id_uses = &aggregator->id_uses;
-    /* A live source goes on from one recording to the next, as a directory does. */
-    if (replay->options.reader && !replay->options.continues_input)
-        id_uses_free(&aggregator->id_uses);
-    id_uses_begin(&aggregator->id_uses, replay->options.features, replay->session->boot_id);
+    aggregator->labels.id_uses = &aggregator->whole->id_uses;
     const struct history *history = replay->options.history;
     if (history)
         aggregator->labels.time_shift =
@@ -76,12 +80,36 @@ static struct error *begin_recording(struct consumer *consumer, struct replay *r
     return NULL;
 }
 
+static bool continues_input(const struct replay_options *options)
+{
+    return options->turn && !options->turn->is_first;
+}
+
+/* Before a recording first touches the whole. */
+static void join_whole(struct aggregator *aggregator)
+{
+    const struct replay *replay = aggregator->replay;
+    if (aggregator->has_joined)
+        return;
+    aggregator->has_joined = true;
+    if (replay->options.turn)
+        window_turn_await(replay->options.turn);
+    /* A live source goes on from one recording to the next, as a directory does. */
+    if (replay->options.reader && !continues_input(&replay->options))
+        id_uses_free(&aggregator->whole->id_uses);
+    id_uses_begin(&aggregator->whole->id_uses, replay->options.features, replay->session->boot_id);
+}
+
+static bool numbers_tasks(const struct profile_detail *detail)
+{
+    return detail->labels & (LABEL_PID | LABEL_TID);
+}
+
 /* Only our recordings have anything to explain. A day of stacks is worth it only for the waits. */
 static void add_explaining_detail(struct aggregator *aggregator)
 {
     const struct replay *replay = aggregator->replay;
     struct profile_detail *detail = &aggregator->detail;
-    aggregator->has_settled_detail = true;
     if (!detail->explains || !replay->session->ours)
         return;
     detail->labels |= OWNER_LABELS;
@@ -90,15 +118,18 @@ static void add_explaining_detail(struct aggregator *aggregator)
         detail->stacks |= event_is_off_cpu(*event);
         detail->labels |= event_is_off_cpu(*event) ? LABEL_TID : 0;
     }
-    aggregator->builder.detail = *detail;
 }
 
 static uint32_t label_sample(struct consumer *consumer, const struct work_item *item,
                              const struct stamp *stamp)
 {
     struct aggregator *aggregator = aggregator_of(consumer);
-    if (unlikely(!aggregator->has_settled_detail))
+    if (unlikely(!aggregator->has_settled_detail)) {
+        aggregator->has_settled_detail = true;
         add_explaining_detail(aggregator);
+        if (numbers_tasks(&aggregator->detail))
+            join_whole(aggregator);
+    }
     return label_table_add(&aggregator->labels, item, stamp);
 }
 
@@ -148,7 +179,7 @@ static size_t count_batch(struct consumer *consumer, unsigned number, struct bat
 static void name_frames(struct aggregator *aggregator)
 {
     aggregator->frames =
-        frame_merge_new(&aggregator->builder, aggregator->replay->options.request->demangle);
+        frame_merge_new(aggregator->builder, aggregator->replay->options.request->demangle);
     vector_for_each(each, &aggregator->workers) {
         struct worker *worker = *each;
         if (!worker)
@@ -174,7 +205,7 @@ static void title_events(struct aggregator *aggregator)
 static uint32_t merged_event_id(struct aggregator *aggregator, const struct event *event)
 {
     return profile_builder_add_event(
-        &aggregator->builder,
+        aggregator->builder,
         event_is_waking(event) ? OFF_CPU_EVENT_NAME : aggregator->event_titles.items[event->index]);
 }
 
@@ -190,7 +221,7 @@ static const char *larger_stack_copy(const struct session *session, const struct
 static struct profile_event *merge_event(struct aggregator *aggregator, const struct event *event)
 {
     uint32_t id = merged_event_id(aggregator, event);
-    struct profile_event *merged = &aggregator->builder.profile->events.items[id];
+    struct profile_event *merged = &aggregator->builder->profile->events.items[id];
     const struct perf_event_attr *attr = &event->attr;
     merged->is_clock = attr_is_clock(&event->attr);
     merged->is_cycles = event_is_cycles(event);
@@ -222,8 +253,8 @@ static uint32_t merge_labels(struct aggregator *aggregator, uint32_t own)
         labels.host = aggregator->replay->options.features->hostname;
     if (aggregator->detail.labels & (LABEL_PID | LABEL_TID | LABEL_NAMESPACES) ||
         aggregator->detail.time_step)
-        labels.input = (uint32_t)aggregator->builder.profile->inputs.count - 1;
-    *merged = profile_builder_add_labels(&aggregator->builder, &labels) + 1;
+        labels.input = (uint32_t)aggregator->builder->profile->inputs.count - 1;
+    *merged = profile_builder_add_labels(aggregator->builder, &labels) + 1;
     return *merged - 1;
 }
 
@@ -247,7 +278,7 @@ static void merge_unsampled(struct aggregator *aggregator)
 {
     for (uint32_t label = 0; label < aggregator->unsampled.count; label++) {
         if (aggregator->unsampled.items[label])
-            add_unsampled_entry(&aggregator->builder, merge_stackless_labels(aggregator, label),
+            add_unsampled_entry(aggregator->builder, merge_stackless_labels(aggregator, label),
                                 aggregator->unsampled.items[label]);
     }
     vector_free(&aggregator->unsampled);
@@ -278,7 +309,7 @@ static bool is_of_waker(const struct labels *labels)
 static bool translate_entry(struct aggregator *aggregator, struct profile_entry *entry,
                             uint32_t stack)
 {
-    struct profile *profile = aggregator->builder.profile;
+    struct profile *profile = aggregator->builder->profile;
     entry->labels = merge_labels(aggregator, entry->labels);
     entry->stack = stack - 1;
     const struct labels *labels = &profile->labels.items[entry->labels];
@@ -319,7 +350,7 @@ static bool merge_some_entries(struct aggregator *aggregator)
         if (translate_stack(aggregator, worker, entries[count]->stack))
             translated[translated_count++] = stack;
     }
-    stack_counts_intern_group(&aggregator->builder.counts, &aggregator->group, ids);
+    stack_counts_intern_group(&aggregator->builder->counts, &aggregator->group, ids);
     for (size_t i = 0; i < translated_count; i++)
         *translated[i] = ids[i] + 1;
     struct profile_entry merged[STACK_GROUP_SIZE];
@@ -328,7 +359,7 @@ static bool merge_some_entries(struct aggregator *aggregator)
         merged[merged_count] = *entries[i];
         merged_count += translate_entry(aggregator, &merged[merged_count], *stacks[i]);
     }
-    profile_builder_add_entries(&aggregator->builder, merged, merged_count);
+    profile_builder_add_entries(aggregator->builder, merged, merged_count);
     return count > 0;
 }
 
@@ -340,7 +371,7 @@ static void collect_spots_of(struct aggregator *aggregator, struct worker *worke
         struct profile_entry entry = *own;
         entry.labels = merge_labels(aggregator, own->labels);
         if (worker->stacks[own->stack] != UNSELECTED &&
-            !is_of_waker(&aggregator->builder.profile->labels.items[entry.labels]))
+            !is_of_waker(&aggregator->builder->profile->labels.items[entry.labels]))
             spot_collector_add(collector, &entry, worker->frames, interner_key(stacks, own->stack),
                                interner_key_size(stacks, own->stack) / sizeof(uint32_t));
     }
@@ -349,7 +380,7 @@ static void collect_spots_of(struct aggregator *aggregator, struct worker *worke
 static void collect_spots(struct aggregator *aggregator, struct code_library *library)
 {
     struct spot_collector collector = {library, aggregator->replay->session, aggregator->frames,
-                                       &aggregator->builder};
+                                       aggregator->builder};
     vector_for_each(worker, &aggregator->workers)
         if (*worker)
             collect_spots_of(aggregator, *worker, &collector);
@@ -360,9 +391,9 @@ static void collect_spots(struct aggregator *aggregator, struct code_library *li
 static void merge_window(struct aggregator *aggregator, struct profile_input window)
 {
     const struct replay_options *options = &aggregator->replay->options;
-    struct profile *profile = aggregator->builder.profile;
-    if (!options->continues_input)
-        profile_builder_add_input(&aggregator->builder,
+    struct profile *profile = aggregator->builder->profile;
+    if (!continues_input(options))
+        profile_builder_add_input(aggregator->builder,
                                   &(struct profile_input){
                                       .path = options->history->path,
                                       .host = window.host,
@@ -390,7 +421,7 @@ static void merge_totals(struct aggregator *aggregator)
         if (event_is_waking(event))
             continue;
         if (event_is_dummy(event)) {
-            aggregator->builder.profile->lost_task_records += losses.lost;
+            aggregator->builder->profile->lost_task_records += losses.lost;
             continue;
         }
         input.has_cgroups |= !!(event->attr.sample_type & PERF_SAMPLE_CGROUP);
@@ -410,16 +441,19 @@ static void merge_totals(struct aggregator *aggregator)
     if (replay->options.history)
         merge_window(aggregator, input);
     else
-        profile_builder_add_input(&aggregator->builder, &input);
+        profile_builder_add_input(aggregator->builder, &input);
     struct watch_evidence evidence = {replay->session, replay->clues, replay->options.window};
-    watched_time_add(&vector_last(&aggregator->builder.profile->inputs), &evidence,
+    watched_time_add(&vector_last(&aggregator->builder->profile->inputs), &evidence,
                      replay->options.filter, aggregator->labels.time_shift);
-    stored_usage_merge(aggregator->builder.profile, &aggregator->usage_keys, replay);
+    stored_usage_merge(aggregator->builder->profile, &aggregator->whole->usage_keys, replay);
 }
 
 /* Moves all that the workers have counted into the profile. */
 static void merge_workers(struct aggregator *aggregator)
 {
+    join_whole(aggregator);
+    aggregator->builder->detail.labels |= aggregator->detail.labels;
+    aggregator->builder->detail.stacks |= aggregator->detail.stacks;
     title_events(aggregator);
     merge_totals(aggregator);
     name_frames(aggregator);
@@ -428,8 +462,7 @@ static void merge_workers(struct aggregator *aggregator)
     if (aggregator->replay->options.request->code)
         collect_spots(aggregator, aggregator->replay->options.request->code);
     merge_unsampled(aggregator);
-    off_cpu_tally_move(&aggregator->waits, &aggregator->builder, merge_stackless_labels,
-                       aggregator);
+    off_cpu_tally_move(&aggregator->waits, aggregator->builder, merge_stackless_labels, aggregator);
 
     frame_merge_free(TAKE(aggregator->frames));
     vector_for_each(worker, &aggregator->workers)
@@ -439,8 +472,8 @@ static void merge_workers(struct aggregator *aggregator)
     vector_free(&aggregator->event_titles);
     arena_free(&aggregator->title_storage);
     label_table_free(&aggregator->labels);
-    aggregator->labels =
-        (struct label_table){&aggregator->detail, &aggregator->id_uses, aggregator->labels.elapsed};
+    aggregator->labels = (struct label_table){&aggregator->detail, &aggregator->whole->id_uses,
+                                              aggregator->labels.elapsed};
 }
 
 static void end_recording(struct consumer *consumer)
@@ -450,7 +483,8 @@ static void end_recording(struct consumer *consumer)
     aggregator->replay = NULL;
 }
 
-struct consumer *aggregator_new(const struct profile_detail *detail)
+static struct aggregator *aggregator_of_whole(struct whole_profile *whole,
+                                              const struct profile_detail *detail)
 {
     static const struct consumer_hooks hooks = {
         .begin = begin_recording,
@@ -462,10 +496,30 @@ struct consumer *aggregator_new(const struct profile_detail *detail)
     };
     struct aggregator *aggregator = NEW(struct aggregator);
     aggregator->consumer = (struct consumer){
-        .hooks = &hooks, .batch_size = BATCH_SIZE, .takes_wakers = detail->explains};
+        .hooks = &hooks,
+        .batch_size = BATCH_SIZE,
+        .takes_wakers = detail->explains,
+        .can_fork = !numbers_tasks(detail) && !detail->time_step,
+    };
     aggregator->detail = *detail;
-    profile_builder_init(&aggregator->builder, detail);
+    aggregator->whole = whole;
+    aggregator->builder = &whole->builder;
+    return aggregator;
+}
+
+struct consumer *aggregator_new(const struct profile_detail *detail)
+{
+    struct aggregator *aggregator = aggregator_of_whole(NEW(struct whole_profile), detail);
+    profile_builder_init(aggregator->builder, detail);
     return &aggregator->consumer;
+}
+
+struct consumer *aggregator_fork(struct consumer *consumer)
+{
+    const struct aggregator *parent = aggregator_of(consumer);
+    struct aggregator *fork = aggregator_of_whole(parent->whole, &parent->detail);
+    fork->is_fork = true;
+    return &fork->consumer;
 }
 
 struct profile *aggregator_take(struct consumer *consumer)
@@ -473,9 +527,9 @@ struct profile *aggregator_take(struct consumer *consumer)
     struct aggregator *aggregator = aggregator_of(consumer);
     if (aggregator->replay)
         merge_workers(aggregator);
-    struct profile *profile = profile_builder_finish(&aggregator->builder);
-    profile_builder_init(&aggregator->builder, &aggregator->detail);
-    interner_free(&aggregator->usage_keys);
+    struct profile *profile = profile_builder_finish(aggregator->builder);
+    profile_builder_init(aggregator->builder, &aggregator->detail);
+    interner_free(&aggregator->whole->usage_keys);
     usage_finish(&profile->usage);
     return profile;
 }
@@ -483,10 +537,13 @@ struct profile *aggregator_take(struct consumer *consumer)
 void aggregator_free(struct consumer *consumer)
 {
     struct aggregator *aggregator = aggregator_of(consumer);
-    profile_free(profile_builder_finish(&aggregator->builder));
     vector_free(&aggregator->workers);
     vector_free(&aggregator->group.words);
-    interner_free(&aggregator->usage_keys);
-    id_uses_free(&aggregator->id_uses);
+    if (!aggregator->is_fork) {
+        profile_free(profile_builder_finish(aggregator->builder));
+        interner_free(&aggregator->whole->usage_keys);
+        id_uses_free(&aggregator->whole->id_uses);
+        free(aggregator->whole);
+    }
     free(aggregator);
 }

@@ -12,4 +12,6 @@ struct consumer *aggregator_new(const struct profile_detail *detail) NEVER_NULL;
  */
 struct profile *aggregator_take(struct consumer *consumer) NEVER_NULL;
 
+/* For one window, on any thread. It adds to the same profile, in the window's turn. */
+struct consumer *aggregator_fork(struct consumer *consumer) NEVER_NULL;
 void aggregator_free(struct consumer *consumer);

@@ -33,4 +33,5 @@ struct consumer {
     size_t batch_size;
     uint32_t record_types; /* a bit for each PERF_RECORD_ type that it wants besides samples */
     bool takes_wakers;     /* the samples of the threads that ended waits */
+    bool can_fork;         /* it is an aggregator whose labels do not depend on earlier samples */
 };

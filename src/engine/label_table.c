@@ -12,7 +12,8 @@ struct task_label {
     struct namespaces namespaces;
 };
 
-static struct cached_task_label *add_task(struct label_table *table, const struct work_item *item, uint64_t time)
+static struct cached_task_label *add_task(struct label_table *table, const struct work_item *item,
+                                          uint64_t time)
 {
     const struct task_view *view = item->task;
     bool merged = table->detail->merges_threads && !event_is_waking(item->event);

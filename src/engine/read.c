@@ -9,7 +9,7 @@
 #include "engine/aggregator.h"
 #include "engine/replay.h"
 #include "engine/streamer.h"
-#include "engine/window_loader.h"
+#include "engine/window_turns.h"
 #include "format/read/reader.h"
 #include "format/read/recording_file.h"
 #include "profile/event_name.h"
@@ -88,6 +88,43 @@ static struct error *read_file(struct replay_options options, const char *path, 
     return read_recording(options, reader, stopped);
 }
 
+struct history_reading {
+    struct replay_options options;
+    bool goes_ahead; /* of its turn, with a window's samples */
+    struct progress progress;
+    uint64_t bytes;
+    bool stopped;
+    struct error *error;
+};
+
+static bool read_window(void *context, struct window_turn *turn)
+{
+    struct history_reading *reading = context;
+    struct replay_options options = reading->options;
+    const window_files *windows = &options.history->windows;
+    options.turn = turn;
+    options.window = &windows->items[turn->index];
+    if (reading->goes_ahead) {
+        options.filter = filter_fork(options.filter);
+        options.consumer = aggregator_fork(options.consumer);
+    } else if (!window_turn_await(turn)) {
+        return false;
+    }
+    bool stopped = false;
+    struct error *error = read_recording(options, turn->reader, &stopped);
+    window_turn_await(turn);
+    if (reading->goes_ahead) {
+        filter_join(options.filter);
+        aggregator_free(options.consumer);
+    }
+    reading->bytes += reader_size(turn->reader);
+    progress_update(&reading->progress, reading->bytes,
+                    reading->bytes / (turn->index + 1) * windows->count);
+    reading->stopped |= stopped;
+    reading->error = error_first(reading->error, error);
+    return !stopped && !reading->error;
+}
+
 static struct error *read_history(struct replay_options options, const char *path, bool *stopped)
 {
     vector_for_each(range, &options.request->selection->times)
@@ -103,22 +140,19 @@ static struct error *read_history(struct replay_options options, const char *pat
     symbols.stored_only |= !symbols.symfs && !symbols.debug_directories.count;
     request.symbols = &symbols;
     options.request = &request;
-    CLEANUP(progress_end)
-    struct progress progress = progress_start(path, options.request->show_progress);
-    CLEANUP(window_loader_free) struct window_loader loader = {&history, request.threads};
-    size_t read = 0;
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < history.windows.count && !*stopped; i++) {
-        progress_update(&progress, bytes, i ? bytes / i * history.windows.count : 0);
-        struct reader *reader = window_loader_next(&loader);
-        if (!reader)
-            continue;
-        options.window = &history.windows.items[i];
-        options.continues_input = read++ > 0;
-        bytes += reader_size(reader);
-        TRY(read_recording(options, reader, stopped));
-    }
-    return read ? NULL : error_new("no window of %s could be read", path);
+    struct history_reading reading = {
+        .options = options,
+        .goes_ahead =
+            options.consumer->can_fork && filter_can_fork(options.filter) && !request.code,
+        .progress = progress_start(path, request.show_progress),
+    };
+    unsigned threads = request.threads;
+    if (reading.goes_ahead)
+        request.threads = MAX(threads / window_turns_width(&history, threads), 1U);
+    size_t read = window_turns_run(&history, threads, read_window, &reading);
+    progress_end(&reading.progress);
+    *stopped = reading.stopped;
+    return read ? reading.error : error_new("no window of %s could be read", path);
 }
 
 static void tell_resolution(const struct thinning *thinning, const char *name)

@@ -493,6 +493,8 @@ struct error *replay_finish(struct replay *replay)
     open_pipeline(replay);
     if (replay->pipeline) {
         pipeline_free(replay->pipeline);
+        if (replay->options.turn)
+            window_turn_await(replay->options.turn);
         note_merged(replay);
         replay->options.consumer->hooks->end(replay->options.consumer);
         if (replay->options.loss_totals)

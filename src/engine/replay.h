@@ -8,12 +8,12 @@
 
 #include "engine/consumer.h"
 #include "engine/deferred.h"
-#include "engine/history.h"
 #include "engine/losses.h"
 #include "engine/read_request.h"
 #include "engine/select/filter.h"
 #include "engine/session/perf_gaps.h"
 #include "engine/watched_time.h"
+#include "engine/window_turns.h"
 #include "format/read/reader.h"
 
 /* All of it outlives the replay. */
@@ -29,7 +29,7 @@ struct replay_options {
     struct thinning *thinning;        /* likewise */
     const struct history *history;    /* NULL unless it is one of a directory's windows */
     const struct window_file *window; /* likewise */
-    bool continues_input;             /* it is not the first of them */
+    struct window_turn *turn;         /* likewise */
 };
 
 struct replay {

@@ -12,7 +12,8 @@
 #include "task/id_uses.h"
 
 enum {
-    MAX_LISTED = 20
+    MAX_LISTED = 20,
+    FORK_VERDICTS = 1024,
 };
 
 struct selector_state {
@@ -25,43 +26,63 @@ struct selector_state {
 
 typedef VECTOR(struct selector_state) selector_states;
 
-struct filter {
+/* A filter shares it with its forks. */
+struct selector_ledger {
+    pthread_mutex_t lock;
     struct selector_context context;
     selector_states by_task, by_moment, by_frame;
-    pthread_mutex_t frame_lock;
-
-    /* Samples come in runs of one task. */
-    uint64_t last_view;
-    const struct cgroup *last_cgroup;
-    bool last_verdict;
-
-    uint64_t first_time, last_time;
-    bool sample_seen, sample_admitted, frame_admitted, usage_admitted, total_loss;
-    struct id_map admitted_cgroups; /* of this recording's samples */
+    bool frame_admitted, usage_admitted;
     struct matches matches;
-    const char *host;
     struct id_uses id_uses; /* of the admitted tasks, if --pid or --tid chose them */
+};
+
+struct verdict {
+    uint64_t view;
+    const struct cgroup *cgroup;
+    bool admits;
+};
+
+struct filter {
+    const struct selection *selection;
+    struct selector_ledger *ledger;
+    struct filter *whole; /* NULL unless it is a fork */
+    /* Where a container may get its name later, one lasts only for a run of a task's samples. */
+    VECTOR(struct verdict) verdicts;
+
+    struct time_span times; /* of the samples that selectors were tried on */
+    bool sample_seen, sample_admitted, total_loss;
+    struct id_map admitted_cgroups; /* of this recording's samples */
+    const char *host;
 
     struct time_span asked;
     struct time_span span; /* for this recording */
     uint64_t wall_clock_offset;
-    uint64_t first_cut, last_cut; /* the Unix times of the samples outside the span */
+    struct time_span cut; /* the Unix times of the samples outside the span */
 };
+
+static void widen(struct time_span *span, struct time_span more)
+{
+    if (more.until)
+        *span = (struct time_span){MIN(span->since ?: UINT64_MAX, more.since),
+                                   MAX(span->until, more.until)};
+}
 
 struct filter *filter_new(const struct selection *selection)
 {
     struct filter *filter = NEW(struct filter);
-    filter->context.selection = selection;
-    filter->matches =
+    filter->ledger = NEW(struct selector_ledger);
+    filter->selection = filter->ledger->context.selection = selection;
+    vector_extend_to(&filter->verdicts, 1);
+    filter->ledger->matches =
         (struct matches){&selection->containers, &selection->pods, &selection->workloads};
-    pthread_mutex_init(&filter->frame_lock, NULL);
+    pthread_mutex_init(&filter->ledger->lock, NULL);
     for (const struct selector *selector = selectors; selector->option; selector++) {
         size_t count = selector_value_count(selector, selection);
         if (!count)
             continue;
-        selector_states *states = selector->subject == SELECTS_TASK     ? &filter->by_task
-                                  : selector->subject == SELECTS_MOMENT ? &filter->by_moment
-                                                                        : &filter->by_frame;
+        selector_states *states = selector->subject == SELECTS_TASK     ? &filter->ledger->by_task
+                                  : selector->subject == SELECTS_MOMENT ? &filter->ledger->by_moment
+                                                                        : &filter->ledger->by_frame;
         vector_push(states,
                     (struct selector_state){selector, count, xcalloc(count, sizeof(bool)), count});
     }
@@ -82,22 +103,55 @@ static void states_free(selector_states *states)
     vector_free(states);
 }
 
+static void free_own_part(struct filter *filter)
+{
+    id_map_free(&filter->admitted_cgroups);
+    vector_free(&filter->verdicts);
+    free(filter);
+}
+
 void filter_free(struct filter *filter)
 {
-    states_free(&filter->by_task);
-    states_free(&filter->by_moment);
-    states_free(&filter->by_frame);
-    id_map_free(&filter->admitted_cgroups);
-    id_uses_free(&filter->id_uses);
-    matches_free(&filter->matches);
-    selector_context_free(&filter->context);
-    pthread_mutex_destroy(&filter->frame_lock);
-    free(filter);
+    states_free(&filter->ledger->by_task);
+    states_free(&filter->ledger->by_moment);
+    states_free(&filter->ledger->by_frame);
+    id_uses_free(&filter->ledger->id_uses);
+    matches_free(&filter->ledger->matches);
+    selector_context_free(&filter->ledger->context);
+    pthread_mutex_destroy(&filter->ledger->lock);
+    free(filter->ledger);
+    free_own_part(filter);
+}
+
+static bool chooses_by_id(const struct filter *filter)
+{
+    return filter->selection->pids.count || filter->selection->tids.count;
+}
+
+bool filter_can_fork(const struct filter *filter)
+{
+    return !filter->ledger->by_moment.count && !chooses_by_id(filter);
+}
+
+struct filter *filter_fork(struct filter *whole)
+{
+    struct filter *fork = NEW(struct filter);
+    *fork = (struct filter){whole->selection, whole->ledger, whole, .asked = whole->asked};
+    vector_extend_to(&fork->verdicts, FORK_VERDICTS);
+    return fork;
+}
+
+void filter_join(struct filter *fork)
+{
+    fork->whole->sample_seen |= fork->sample_seen;
+    fork->whole->sample_admitted |= fork->sample_admitted;
+    widen(&fork->whole->cut, fork->cut);
+    free_own_part(fork);
 }
 
 void filter_begin_input(struct filter *filter)
 {
-    id_uses_free(&filter->id_uses);
+    id_uses_free(&filter->ledger->id_uses);
 }
 
 /* A thinned window cannot be cut, so it counts whole or not at all. */
@@ -114,16 +168,20 @@ static struct time_span span_for(const struct filter *filter, const struct merge
 struct error *filter_begin(struct filter *filter, const struct session *session,
                            struct time_span whole)
 {
-    filter->last_view = 0;
+    filter->verdicts.items[0].view = 0;
     filter->host = session->features->hostname;
-    id_uses_begin(&filter->id_uses, session->features, session->boot_id);
     id_map_free(&filter->admitted_cgroups);
     filter->wall_clock_offset = features_wall_clock_offset(session->features);
     filter->span = span_for(filter, &session->merged);
     if (time_span_is_set(filter->asked) && !filter->wall_clock_offset)
         return error_cure(error_new("--since and --until need a recording that has the wall clock"),
                           "Use --time. perf stores the wall clock with -k monotonic.");
-    return selector_context_begin(&filter->context, session, whole);
+    struct selector_ledger *ledger = filter->ledger;
+    pthread_mutex_lock(&ledger->lock);
+    id_uses_begin(&ledger->id_uses, session->features, session->boot_id);
+    struct error *error = selector_context_begin(&ledger->context, session, whole);
+    pthread_mutex_unlock(&ledger->lock);
+    return error;
 }
 
 static void note_seen(struct selector_state *state, const struct selector_context *context,
@@ -167,42 +225,43 @@ bool filter_admits_moment(struct filter *filter, uint64_t time)
 {
     if (likely(span_admits(filter, time)))
         return true;
-    filter->first_cut = MIN(filter->first_cut ?: UINT64_MAX, time + filter->wall_clock_offset);
-    filter->last_cut = MAX(filter->last_cut, time + filter->wall_clock_offset);
+    time += filter->wall_clock_offset;
+    widen(&filter->cut, (struct time_span){time, time});
     return false;
 }
 
 static void note_admitted(struct filter *filter, const struct candidate *candidate)
 {
-    const struct selection *selection = filter->context.selection;
     const struct cgroup *cgroup = candidate->cgroup;
-    if (selection->pids.count || selection->tids.count)
-        id_uses_number(&filter->id_uses, candidate->task, candidate->stamp->time);
+    if (chooses_by_id(filter))
+        id_uses_number(&filter->ledger->id_uses, candidate->task, candidate->stamp->time);
     if (!cgroup || id_map_get(&filter->admitted_cgroups, cgroup->id))
         return;
     id_map_put(&filter->admitted_cgroups, cgroup->id, filter);
-    matches_add(&filter->matches, &cgroup->container, cgroup->workload, filter->host);
+    matches_add(&filter->ledger->matches, &cgroup->container, cgroup->workload, filter->host);
 }
 
 bool filter_admits_sample(struct filter *filter, const struct stamp *stamp,
                           const struct task_view *task, const struct cgroup *cgroup)
 {
     filter->sample_seen = true;
-    if (likely(!filter->by_task.count && !filter->by_moment.count))
+    struct selector_ledger *ledger = filter->ledger;
+    if (likely(!ledger->by_task.count && !ledger->by_moment.count))
         return filter->sample_admitted = true;
 
-    filter->first_time = filter->first_time ? MIN(filter->first_time, stamp->time) : stamp->time;
-    filter->last_time = MAX(filter->last_time, stamp->time);
+    widen(&filter->times, (struct time_span){stamp->time, stamp->time});
     const struct candidate candidate = {.stamp = stamp, .task = task, .cgroup = cgroup};
-    if (task->id != filter->last_view || cgroup != filter->last_cgroup) {
-        filter->last_view = task->id;
-        filter->last_cgroup = cgroup;
-        filter->last_verdict = states_admit(&filter->by_task, &filter->context, &candidate);
-        if (filter->last_verdict)
+    struct verdict *verdict = &filter->verdicts.items[task->id & (filter->verdicts.count - 1)];
+    if (task->id != verdict->view || cgroup != verdict->cgroup) {
+        pthread_mutex_lock(&ledger->lock);
+        *verdict = (struct verdict){task->id, cgroup,
+                                    states_admit(&ledger->by_task, &ledger->context, &candidate)};
+        if (verdict->admits)
             note_admitted(filter, &candidate);
+        pthread_mutex_unlock(&ledger->lock);
     }
     bool admitted =
-        states_admit(&filter->by_moment, &filter->context, &candidate) && filter->last_verdict;
+        states_admit(&ledger->by_moment, &ledger->context, &candidate) && verdict->admits;
     filter->sample_admitted |= admitted;
     return admitted;
 }
@@ -211,7 +270,7 @@ bool filter_admits_record(const struct filter *filter, const struct stamp *stamp
 {
     if (stamp->time && !span_admits(filter, stamp->time))
         return false;
-    const int_vector *cpus = &filter->context.selection->cpus;
+    const int_vector *cpus = &filter->selection->cpus;
     vector_for_each(cpu, cpus)
         if (*cpu == stamp->cpu)
             return true;
@@ -220,10 +279,10 @@ bool filter_admits_record(const struct filter *filter, const struct stamp *stamp
 
 bool filter_admits_time(struct filter *filter, uint64_t time)
 {
-    const time_ranges *ranges = &filter->context.selection->times;
+    const time_ranges *ranges = &filter->selection->times;
     bool in_range = !ranges->count;
     vector_for_each(range, ranges)
-        in_range |= selector_time_range_holds(&filter->context, range, time);
+        in_range |= selector_time_range_holds(&filter->ledger->context, range, time);
     return in_range && span_admits(filter, time);
 }
 
@@ -241,9 +300,9 @@ void filter_select_time(const struct filter *filter, struct time_span watched, t
         watched.since = MAX(watched.since + offset, filter->span.since) - offset;
     if (filter->span.until)
         watched.until = MAX(MIN(watched.until + offset, filter->span.until), offset) - offset;
-    const time_ranges *ranges = &filter->context.selection->times;
+    const time_ranges *ranges = &filter->selection->times;
     vector_for_each(range, ranges)
-        add_overlap(parts, watched, selector_time_range_span(&filter->context, range));
+        add_overlap(parts, watched, selector_time_range_span(&filter->ledger->context, range));
     if (!ranges->count)
         add_overlap(parts, watched, watched);
     time_spans_unite(parts);
@@ -273,30 +332,33 @@ void filter_note_total_loss(struct filter *filter)
 
 bool filter_admits_usage(struct filter *filter, const struct cgroup *cgroup)
 {
-    const struct selection *selection = filter->context.selection;
+    const struct selection *selection = filter->selection;
     if (selection->namespaces.count || selection->pids.count || selection->tids.count ||
         selection->comms.count)
         return id_map_get(&filter->admitted_cgroups, cgroup->id);
+    struct selector_ledger *ledger = filter->ledger;
+    pthread_mutex_lock(&ledger->lock);
     bool admitted =
-        states_admit(&filter->by_task, &filter->context, &(struct candidate){.cgroup = cgroup});
-    filter->usage_admitted |= admitted;
+        states_admit(&ledger->by_task, &ledger->context, &(struct candidate){.cgroup = cgroup});
+    ledger->usage_admitted |= admitted;
     if (admitted)
-        matches_add(&filter->matches, &cgroup->container, cgroup->workload, filter->host);
+        matches_add(&ledger->matches, &cgroup->container, cgroup->workload, filter->host);
+    pthread_mutex_unlock(&ledger->lock);
     return admitted;
 }
 
 bool filter_looks_at_frames(const struct filter *filter)
 {
-    return filter->by_frame.count > 0;
+    return filter->ledger->by_frame.count > 0;
 }
 
 bool filter_admits_frame(struct filter *filter, const struct frame *frame)
 {
-    pthread_mutex_lock(&filter->frame_lock);
-    bool admitted =
-        states_admit(&filter->by_frame, &filter->context, &(struct candidate){.frame = frame});
-    filter->frame_admitted |= admitted;
-    pthread_mutex_unlock(&filter->frame_lock);
+    pthread_mutex_lock(&filter->ledger->lock);
+    bool admitted = states_admit(&filter->ledger->by_frame, &filter->ledger->context,
+                                 &(struct candidate){.frame = frame});
+    filter->ledger->frame_admitted |= admitted;
+    pthread_mutex_unlock(&filter->ledger->lock);
     return admitted;
 }
 
@@ -305,8 +367,8 @@ static struct error *say_what_exists(const struct filter *filter,
 {
     if (!state->selector->describe)
         return error_cure(error, "The samples run from %.6f to %.6f.",
-                          floor((double)filter->first_time / NS_PER_US) / 1e6,
-                          ceil((double)filter->last_time / NS_PER_US) / 1e6);
+                          floor((double)filter->times.since / NS_PER_US) / 1e6,
+                          ceil((double)filter->times.until / NS_PER_US) / 1e6);
     if (!interner_count(&state->seen))
         return error_cure(error, "%s", state->selector->if_none);
 
@@ -328,8 +390,7 @@ static struct error *conclude_states(const struct filter *filter, const selector
             if (state->matched[i])
                 continue;
             buffer_put_text(&values, values.size ? ", " : " ");
-            state->selector->spell(selector_value(state->selector, filter->context.selection, i),
-                                   &values);
+            state->selector->spell(selector_value(state->selector, filter->selection, i), &values);
         }
         struct error *error = say_what_exists(
             filter, state,
@@ -343,14 +404,14 @@ static struct error *conclude_states(const struct filter *filter, const selector
 
 static void note_reused_ids(const struct filter *filter)
 {
-    vector_for_each(pid, &filter->context.selection->pids) {
-        uint32_t count = id_uses_count(&filter->id_uses, *pid).pid;
+    vector_for_each(pid, &filter->selection->pids) {
+        uint32_t count = id_uses_count(&filter->ledger->id_uses, *pid).pid;
         if (count > 1)
             log_note("--pid %d matches %u processes in turn; 'report -s pid,comm' shows each", *pid,
                      count);
     }
-    vector_for_each(tid, &filter->context.selection->tids) {
-        uint32_t count = id_uses_count(&filter->id_uses, *tid).tid;
+    vector_for_each(tid, &filter->selection->tids) {
+        uint32_t count = id_uses_count(&filter->ledger->id_uses, *tid).tid;
         if (count > 1)
             log_note("--tid %d matches %u threads in turn; 'report -s tid,comm' shows each", *tid,
                      count);
@@ -359,28 +420,30 @@ static void note_reused_ids(const struct filter *filter)
 
 struct error *filter_conclude(struct filter *filter)
 {
-    TRY(selector_context_conclude(&filter->context));
-    matches_note_several(&filter->matches);
+    TRY(selector_context_conclude(&filter->ledger->context));
+    matches_note_several(&filter->ledger->matches);
     note_reused_ids(filter);
     if (filter->total_loss && !filter->sample_admitted)
-        return filter->sample_seen ? conclude_states(filter, &filter->by_task) : NULL;
+        return filter->sample_seen ? conclude_states(filter, &filter->ledger->by_task) : NULL;
     /* A container that did not run has no samples, and that is an answer too. */
-    if (filter->usage_admitted && !filter->sample_admitted && !filter->by_moment.count)
-        return conclude_states(filter, &filter->by_task);
-    if (filter->last_cut && !filter->sample_seen)
+    if (filter->ledger->usage_admitted && !filter->sample_admitted &&
+        !filter->ledger->by_moment.count)
+        return conclude_states(filter, &filter->ledger->by_task);
+    if (filter->cut.until && !filter->sample_seen)
         return error_cure(error_new("no sample is within --since and --until"),
                           "Those that were read run from %s to %s.",
-                          time_format(filter->first_cut).text, time_format(filter->last_cut).text);
-    bool selective = filter->by_task.count || filter->by_moment.count || filter->by_frame.count;
+                          time_format(filter->cut.since).text, time_format(filter->cut.until).text);
+    bool selective = filter->ledger->by_task.count || filter->ledger->by_moment.count ||
+                     filter->ledger->by_frame.count;
     if (selective && !filter->sample_seen)
         return error_new("no sample matches the selectors: the recording has none");
-    TRY(conclude_states(filter, &filter->by_task));
-    TRY(conclude_states(filter, &filter->by_moment));
+    TRY(conclude_states(filter, &filter->ledger->by_task));
+    TRY(conclude_states(filter, &filter->ledger->by_moment));
     if (filter->sample_seen && !filter->sample_admitted)
         return error_cure(error_new("no sample matches all the selectors at once"),
                           "Each matches some samples, and together they narrow the choice.");
-    TRY(conclude_states(filter, &filter->by_frame));
-    if (filter->by_frame.count && !filter->frame_admitted)
+    TRY(conclude_states(filter, &filter->ledger->by_frame));
+    if (filter->ledger->by_frame.count && !filter->ledger->frame_admitted)
         return error_new("no sample matches both --dsos and --symbols");
     return NULL;
 }

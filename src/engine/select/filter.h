@@ -15,6 +15,13 @@ void filter_set_span(struct filter *filter, struct time_span span);
 void filter_free(struct filter *filter);
 DEFINE_AUTO(filter, filter_free)
 
+/* Whether what it admits and says is the same in whatever order recordings come. */
+bool filter_can_fork(const struct filter *filter);
+/* For one recording, whose names all come first, on any thread. */
+struct filter *filter_fork(struct filter *whole) NEVER_NULL;
+/* Frees a fork. One thread at a time. */
+void filter_join(struct filter *fork);
+
 /* Before each file, and each directory of windows. */
 void filter_begin_input(struct filter *filter);
 /* Before the first sample of each recording. Percentages of time are of `whole`. */

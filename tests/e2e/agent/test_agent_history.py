@@ -79,6 +79,15 @@ def test_the_directory_is_one_recording(cgperf, history):
     assert "warning" not in history.log
 
 
+@pytest.mark.parametrize("options", [
+    "", "--format json", "--tree", "--container web", "--container web,nobody --symbols parse",
+    "-s tid,sym"])
+def test_windows_that_are_read_at_once_give_what_they_do_in_turn(cgperf, history, options):
+    one, many = (cgperf("report", "-i", history.path, "-j", threads, *options.split())
+                 for threads in (1, 8))
+    assert one.stdout and (one.stdout, one.stderr) == (many.stdout, many.stderr)
+
+
 def test_throttling_shows_without_off_cpu(cgperf, history, module_cgroup):
     series = usage(cgperf, history.path)
     web = series["web"]
