@@ -6,7 +6,6 @@ import itertools
 import os
 import shutil
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -111,6 +110,7 @@ def thread_stopped(process, name):
               if comm.read_text().strip() == name)
     ptrace = ctypes.CDLL(None).ptrace
     ptrace.argtypes = [ctypes.c_long] * 4
+    wait_until(lambda: "poll" in Path(f"/proc/{tid}/wchan").read_text(), "it to rest")
     assert ptrace(seize, tid, 0, 0) == ptrace(interrupt, tid, 0, 0) == 0
     os.waitpid(tid, all_children)
     try:
@@ -123,7 +123,6 @@ def test_a_flood_while_the_drain_gets_no_cpu(cgperf, cgroup, programs, neighbour
     good = programs.burner("work_good", name="good")
     with running_agent(cgperf, "history", cgroup, interval="1s") as agent:
         wait_for_windows("history", 1)
-        time.sleep(0.1)
         with thread_stopped(agent, "cgperf-drain"):
             neighbours.run("protect", cgroup.child("bad"), 0.3)
             cgroup.child("good").run(good, 0.3)
