@@ -62,7 +62,8 @@ USES = {
     "view/stat": "view format/stat",
     "view/tui": "view/annotate view/report",
     "agent/merge": "record",
-    "agent": "agent/merge view/export",
+    "agent/upload": "record view/export",
+    "agent": "agent/merge agent/upload",
     "cli/options": "agent view/stat",
     "cli": "cli/options count view/flame view/script view/tui",
 }

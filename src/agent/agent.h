@@ -1,7 +1,7 @@
 /* Records into a directory of windows, until a signal comes or the target's tasks have exited. */
 #pragma once
 
-#include "agent/push.h"
+#include "agent/upload/push.h"
 #include "agent/window_store.h"
 #include "live/target.h"
 #include "record/source/sampling.h"

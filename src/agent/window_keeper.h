@@ -1,7 +1,7 @@
 /* The thread that does a store's slow work: it syncs finished windows, and merges old ones. */
 #pragma once
 
-#include "agent/push.h"
+#include "agent/upload/push.h"
 #include "agent/window_store.h"
 
 struct window_keeper {

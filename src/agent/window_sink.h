@@ -6,7 +6,7 @@
 #pragma once
 
 #include "agent/outage.h"
-#include "agent/push.h"
+#include "agent/upload/push.h"
 #include "agent/window_store.h"
 #include "format/write/writer.h"
 #include "record/output/sink.h"

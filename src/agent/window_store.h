@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 
 #include "agent/merge/merge_plan.h"
-#include "agent/problem_log.h"
+#include "base/problem_log.h"
 
 #define LONGEST_WINDOW (3600 * NS_PER_SECOND)
 

@@ -26,6 +26,14 @@ typedef VECTOR(uint64_t) u64_vector;
                                                 vector_item_size(vector)))                      \
          : (void)0)
 
+/* Gives back the room that it does not use. */
+#define vector_shrink(vector)                                                              \
+    ((vector)->capacity > (vector)->count                                                  \
+         ? (void)((vector)->items =                                                        \
+                      xreallocarray((vector)->items, (vector)->capacity = (vector)->count, \
+                                    vector_item_size(vector)))                             \
+         : (void)0)
+
 /* The value may be a compound literal, and may be read from the vector itself. */
 #define vector_push(vector, ...)                                \
     do {                                                        \

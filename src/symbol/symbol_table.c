@@ -9,6 +9,7 @@
 
 enum {
     MAX_UNITS = 1 << 17,
+    MOST_RESERVED = 1 << 18,
     /* A few bytes of a hostile file can be the start of any number of long or slow names. */
     MAX_BYTES_OF_LONG_NAMES = 64 << 20,
     MAX_HOSTILE_NAMES = 4,
@@ -189,6 +190,10 @@ bool symbol_table_add(struct symbol_table *table, struct elf_file *file, uint32_
     }
     table->billed += most;
 
+    /* Growing by steps would leave holes in the heap. */
+    size_t room = table->entries.count + MIN(source.count, (size_t)MOST_RESERVED);
+    vector_reserve(&table->entries, room);
+    vector_reserve(&table->index.ranges, room);
     size_t known = table->entries.count, known_units = table->units.count;
     if (!visit_source(table, index, add_symbol)) {
         table->entries.count = table->index.ranges.count = known;
@@ -226,6 +231,8 @@ static void bound_labels(struct symbol_table *table)
 
 void symbol_table_finish(struct symbol_table *table)
 {
+    vector_shrink(&table->entries);
+    vector_shrink(&table->index.ranges);
     range_index_sort(&table->index);
     bound_labels(table);
     range_index_link(&table->index);

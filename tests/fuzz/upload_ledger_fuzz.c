@@ -1,7 +1,7 @@
 /* The file in which an agent keeps what is left to upload. */
 #include <assert.h>
 
-#include "agent/upload_ledger.h"
+#include "agent/upload/upload_ledger.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,7 +1,7 @@
 /* The options that say where an agent uploads to. */
 #pragma once
 
-#include "agent/push.h"
+#include "agent/upload/push.h"
 #include "cli/options/options.h"
 
 /* The group's struct is a struct push_options. */

@@ -1,30 +1,15 @@
 #include "engine/select/filter.h"
 
-#include <math.h>
 #include <pthread.h>
 
-#include "base/clock.h"
-#include "base/interner.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "container/matches.h"
-#include "engine/select/selectors.h"
+#include "engine/select/selector_states.h"
 #include "task/id_uses.h"
 
 enum {
-    MAX_LISTED = 20,
-    FORK_VERDICTS = 1024,
+    FORK_VERDICTS = 1024
 };
-
-struct selector_state {
-    const struct selector *selector;
-    size_t count;  /* of its values */
-    bool *matched; /* for each value */
-    size_t unmatched;
-    struct interner seen; /* what there was to match */
-};
-
-typedef VECTOR(struct selector_state) selector_states;
 
 /* A filter shares it with its forks. */
 struct selector_ledger {
@@ -94,15 +79,6 @@ void filter_set_span(struct filter *filter, struct time_span span)
     filter->asked = span;
 }
 
-static void states_free(selector_states *states)
-{
-    vector_for_each(state, states) {
-        free(state->matched);
-        interner_free(&state->seen);
-    }
-    vector_free(states);
-}
-
 static void free_own_part(struct filter *filter)
 {
     id_map_free(&filter->admitted_cgroups);
@@ -112,9 +88,9 @@ static void free_own_part(struct filter *filter)
 
 void filter_free(struct filter *filter)
 {
-    states_free(&filter->ledger->by_task);
-    states_free(&filter->ledger->by_moment);
-    states_free(&filter->ledger->by_frame);
+    selector_states_free(&filter->ledger->by_task);
+    selector_states_free(&filter->ledger->by_moment);
+    selector_states_free(&filter->ledger->by_frame);
     id_uses_free(&filter->ledger->id_uses);
     matches_free(&filter->ledger->matches);
     selector_context_free(&filter->ledger->context);
@@ -184,38 +160,6 @@ struct error *filter_begin(struct filter *filter, const struct session *session,
     return error;
 }
 
-static void note_seen(struct selector_state *state, const struct selector_context *context,
-                      const struct candidate *candidate)
-{
-    CLEANUP(buffer_free) struct buffer text = {0};
-    if (state->selector->describe)
-        state->selector->describe(context, candidate, &text);
-    for (char *rest = buffer_text(&text), *line; (line = text_next_line(&rest));)
-        interner_text(&state->seen, line);
-}
-
-/* Every selector is tried, so that each knows whether it matched. */
-static bool states_admit(selector_states *states, struct selector_context *context,
-                         const struct candidate *candidate)
-{
-    bool all = true;
-    vector_for_each(state, states) {
-        bool any = false;
-        for (size_t i = 0; i < state->count; i++) {
-            const void *value = selector_value(state->selector, context->selection, i);
-            if (!state->selector->matches(context, value, candidate))
-                continue;
-            any = true;
-            state->unmatched -= !state->matched[i];
-            state->matched[i] = true;
-        }
-        if (state->unmatched)
-            note_seen(state, context, candidate);
-        all &= any;
-    }
-    return all;
-}
-
 static bool span_admits(const struct filter *filter, uint64_t time)
 {
     return time_span_holds(filter->span, time + filter->wall_clock_offset);
@@ -254,14 +198,15 @@ bool filter_admits_sample(struct filter *filter, const struct stamp *stamp,
     struct verdict *verdict = &filter->verdicts.items[task->id & (filter->verdicts.count - 1)];
     if (task->id != verdict->view || cgroup != verdict->cgroup) {
         pthread_mutex_lock(&ledger->lock);
-        *verdict = (struct verdict){task->id, cgroup,
-                                    states_admit(&ledger->by_task, &ledger->context, &candidate)};
+        *verdict =
+            (struct verdict){task->id, cgroup,
+                             selector_states_admit(&ledger->by_task, &ledger->context, &candidate)};
         if (verdict->admits)
             note_admitted(filter, &candidate);
         pthread_mutex_unlock(&ledger->lock);
     }
     bool admitted =
-        states_admit(&ledger->by_moment, &ledger->context, &candidate) && verdict->admits;
+        selector_states_admit(&ledger->by_moment, &ledger->context, &candidate) && verdict->admits;
     filter->sample_admitted |= admitted;
     return admitted;
 }
@@ -338,8 +283,8 @@ bool filter_admits_usage(struct filter *filter, const struct cgroup *cgroup)
         return id_map_get(&filter->admitted_cgroups, cgroup->id);
     struct selector_ledger *ledger = filter->ledger;
     pthread_mutex_lock(&ledger->lock);
-    bool admitted =
-        states_admit(&ledger->by_task, &ledger->context, &(struct candidate){.cgroup = cgroup});
+    bool admitted = selector_states_admit(&ledger->by_task, &ledger->context,
+                                          &(struct candidate){.cgroup = cgroup});
     ledger->usage_admitted |= admitted;
     if (admitted)
         matches_add(&ledger->matches, &cgroup->container, cgroup->workload, filter->host);
@@ -355,51 +300,16 @@ bool filter_looks_at_frames(const struct filter *filter)
 bool filter_admits_frame(struct filter *filter, const struct frame *frame)
 {
     pthread_mutex_lock(&filter->ledger->lock);
-    bool admitted = states_admit(&filter->ledger->by_frame, &filter->ledger->context,
-                                 &(struct candidate){.frame = frame});
+    bool admitted = selector_states_admit(&filter->ledger->by_frame, &filter->ledger->context,
+                                          &(struct candidate){.frame = frame});
     filter->ledger->frame_admitted |= admitted;
     pthread_mutex_unlock(&filter->ledger->lock);
     return admitted;
 }
 
-static struct error *say_what_exists(const struct filter *filter,
-                                     const struct selector_state *state, struct error *error)
-{
-    if (!state->selector->describe)
-        return error_cure(error, "The samples run from %.6f to %.6f.",
-                          floor((double)filter->times.since / NS_PER_US) / 1e6,
-                          ceil((double)filter->times.until / NS_PER_US) / 1e6);
-    if (!interner_count(&state->seen))
-        return error_cure(error, "%s", state->selector->if_none);
-
-    CLEANUP(vector_free) text_vector seen = {0};
-    for (uint32_t id = 0; id < interner_count(&state->seen); id++)
-        vector_push(&seen, interner_key(&state->seen, id));
-    text_vector_sort(&seen);
-    AUTO_FREE char *list = text_join(&seen, ", ", MAX_LISTED);
-    return error_cure(error, "There are samples in: %s", list);
-}
-
 static struct error *conclude_states(const struct filter *filter, const selector_states *states)
 {
-    vector_for_each(state, states) {
-        if (!state->unmatched)
-            continue;
-        CLEANUP(buffer_free) struct buffer values = {0};
-        for (size_t i = 0; i < state->count; i++) {
-            if (state->matched[i])
-                continue;
-            buffer_put_text(&values, values.size ? ", " : " ");
-            state->selector->spell(selector_value(state->selector, filter->selection, i), &values);
-        }
-        struct error *error = say_what_exists(
-            filter, state,
-            error_new("no sample matches %s%s", state->selector->option, buffer_text(&values)));
-        if (state->unmatched == state->count)
-            return error;
-        log_error_as_warning(error);
-    }
-    return NULL;
+    return selector_states_conclude(states, filter->selection, filter->times);
 }
 
 static void note_reused_ids(const struct filter *filter)

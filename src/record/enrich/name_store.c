@@ -2,12 +2,9 @@
 
 #include "base/clock.h"
 #include "base/id_map.h"
-#include "base/interner.h"
-#include "demangle/demangle.h"
 #include "engine/session/function_entry.h"
 #include "foreign/file_server.h"
-#include "format/ext/names_extension.h"
-#include "record/enrich/code_list.h"
+#include "record/enrich/name_lists.h"
 
 /* After this long on one module, another container's may have a turn. */
 #define TURN (50 * NS_PER_MS)
@@ -18,17 +15,6 @@ enum {
     MAX_REMEMBERED_OFFSETS = 1 << 17,
     MAX_UNASKED_OFFSETS = 1 << 20,
     LARGE_FILE_SIZE = 32 << 20,
-};
-
-/* The entries of one module in one output. */
-struct name_lists {
-    uint64_t output;
-    struct interner functions;
-    struct interner texts;
-    struct names_list_encoder function_list;
-    struct names_list_encoder identity_list;
-    struct names_list_encoder line_list;
-    struct code_list code;
 };
 
 /* What the current output has of one module. */
@@ -60,17 +46,6 @@ static void *written_names_new(UNUSED struct module *module, UNUSED void *contex
     struct written_names *written = NEW(struct written_names);
     written->lane = LANE_SMALL_FILES;
     return written;
-}
-
-static void name_lists_clear(struct name_lists *lists)
-{
-    interner_free(&lists->functions);
-    interner_free(&lists->texts);
-    buffer_free(&lists->function_list.records);
-    buffer_free(&lists->identity_list.records);
-    buffer_free(&lists->line_list.records);
-    code_list_free(&lists->code);
-    *lists = (struct name_lists){0};
 }
 
 static void written_names_free(void *made)
@@ -125,74 +100,6 @@ void name_store_describe(struct name_store *store, struct module *module, struct
     describe_once(store, module, out);
 }
 
-/* Half of a mangled name could never be read, so one that does not fit is stored as it is shown. */
-static const char *fitting_name(const char *name, struct buffer *scratch)
-{
-    if (!name || strnlen(name, NAMES_MAX_TEXT + 1) <= NAMES_MAX_TEXT)
-        return name;
-    demangle(scratch, name);
-    return buffer_text(scratch);
-}
-
-static void put_function(struct name_lists *lists, uint64_t offset,
-                         const struct resolution *resolution)
-{
-    struct names_function function = {
-        .start = resolution->function_start,
-        .size = resolution->function_size,
-        .reason = (uint8_t)resolution->why_unknown,
-        .name = resolution->frames[resolution->frame_count - 1].name,
-    };
-    if (!function.name && !function.reason)
-        function.reason = UNKNOWN_NO_SYMBOL;
-    /* A symbol with no size reaches at least as far as the addresses that it named. */
-    if (!function.reason && function.start <= offset)
-        function.size = MAX(function.size, offset - function.start + 1);
-    else if (!function.size)
-        function.start = offset;
-
-    uint32_t known = interner_count(&lists->functions);
-    const uint64_t extent[] = {function.start, function.size};
-    if (interner_add(&lists->functions, extent, sizeof(extent)) != known)
-        return;
-    CLEANUP(buffer_free) struct buffer scratch = {0};
-    function.name = fitting_name(function.name, &scratch);
-    names_list_put_function(&lists->function_list, &function);
-    struct names_identity identity = {function.start, resolution->identity.unit,
-                                      resolution->identity.aliases};
-    if (identity.unit || identity.aliases)
-        names_list_put_identity(&lists->identity_list, &identity);
-}
-
-static uint64_t text_number(struct name_lists *lists, const char *text)
-{
-    if (!text)
-        return 0;
-    uint32_t known = interner_count(&lists->texts);
-    uint32_t index = interner_add(&lists->texts, text, strlen(text));
-    CLEANUP(buffer_free) struct buffer scratch = {0};
-    if (index == known)
-        names_list_put_line(&lists->line_list,
-                            &(struct names_line){.text = fitting_name(text, &scratch)});
-    return index + 1;
-}
-
-static void put_source(struct name_lists *lists, uint64_t offset,
-                       const struct resolution *resolution)
-{
-    size_t count = resolution->frame_count;
-    if (count == 1 && !resolution->frames[0].source_file)
-        return;
-    struct names_line line = {.offset = offset, .frame_count = count};
-    for (size_t i = 0; i < count; i++) {
-        const struct source_frame *frame = &resolution->frames[i];
-        line.frames[i].name = i + 1 < count ? text_number(lists, frame->name) : 0;
-        line.frames[i].source_file = text_number(lists, frame->source_file);
-        line.frames[i].line = frame->line;
-    }
-    names_list_put_line(&lists->line_list, &line);
-}
-
 void name_store_add(struct name_store *store, struct module *module, uint64_t offset, uint64_t time,
                     struct buffer *out)
 {
@@ -214,12 +121,6 @@ void name_store_add(struct name_store *store, struct module *module, uint64_t of
     vector_push(&written->unasked, offset);
 }
 
-static size_t name_lists_size(const struct name_lists *lists)
-{
-    return lists->function_list.records.size + lists->identity_list.records.size +
-           lists->line_list.records.size;
-}
-
 static void resolve_one(struct name_store *store, struct module *module, uint64_t offset)
 {
     struct name_lists *lists = &written_names_of(module)->lists;
@@ -228,21 +129,18 @@ static void resolve_one(struct name_store *store, struct module *module, uint64_
     struct resolution resolution, entry;
     if (!share_allows(payer, RESOURCE_OUTPUT, 1)) {
         resolution_set_unknown(&resolution, UNKNOWN_OVER_SHARE);
-        put_function(lists, offset, &resolution);
+        name_lists_put(lists, offset, &resolution);
         return;
     }
     symbolizer_resolve(store->symbolizer, module, offset, true, &resolution);
-    put_function(lists, offset, &resolution);
-    put_source(lists, offset, &resolution);
+    name_lists_put(lists, offset, &resolution);
     if (store->stores_code)
         code_list_add(&lists->code, store->symbolizer, module, &resolution);
 
     /* Any stack of the kernel's may turn out to have been interrupted. */
     if (function_entry_find(store->symbolizer, module, offset, &resolution,
-                            !module_has_file_offsets(module), true, &entry)) {
-        put_function(lists, offset + 1, &entry);
-        put_source(lists, offset + 1, &entry);
-    }
+                            !module_has_file_offsets(module), true, &entry))
+        name_lists_put(lists, offset + 1, &entry);
     share_spend(payer, RESOURCE_OUTPUT, name_lists_size(lists) - size);
 }
 
@@ -299,19 +197,6 @@ static void serve_lane(void *context, void *modules)
     }
 }
 
-static void prepare_lists(struct name_store *store, const struct module *module,
-                          struct name_lists *lists)
-{
-    if (lists->output != store->output)
-        name_lists_clear(lists);
-    lists->output = store->output;
-    lists->function_list.type = EXTENSION_NAMES;
-    lists->identity_list.type = EXTENSION_IDENTITIES;
-    lists->identity_list.file_number = module->file_number;
-    lists->line_list.type = EXTENSION_LINES;
-    lists->function_list.file_number = lists->line_list.file_number = module->file_number;
-}
-
 /* False if its container has no time left for now. */
 static bool ask(struct name_store *store, struct module *module, enum name_wait wait)
 {
@@ -321,7 +206,7 @@ static bool ask(struct name_store *store, struct module *module, enum name_wait 
     written->wait = wait;
     if (!may_take_time(written))
         return false;
-    prepare_lists(store, module, &written->lists);
+    name_lists_prepare(&written->lists, store->output, module->file_number);
     written->asked = written->unasked;
     written->unasked = (u64_vector){0};
     written->asked_at = clock_now(CLOCK_MONOTONIC);
@@ -352,12 +237,8 @@ static void take_answers(struct name_store *store, struct written_names *written
         vector_push(&written->unasked, written->asked.items[written->answered++]);
     vector_free(&written->asked);
     written->answered = 0;
-    if (written->lists.output == store->output && !written->unreadable) {
-        names_list_flush(&written->lists.function_list, out);
-        names_list_flush(&written->lists.identity_list, out);
-        names_list_flush(&written->lists.line_list, out);
-        code_list_flush(&written->lists.code, out);
-    }
+    if (written->lists.output == store->output && !written->unreadable)
+        name_lists_flush(&written->lists, out);
 }
 
 /* Takes the module's answers if they are ready, and asks what is left. */

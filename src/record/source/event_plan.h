@@ -89,6 +89,11 @@ void event_plan_free(struct event_plan *plan);
  */
 struct error *event_plan_lay_out(struct event_plan *plan, const struct target *target,
                                  size_t cpu_count, uint64_t lock_limit) MUST_CHECK;
+void event_plan_forget_layout(struct event_plan *plan);
+/* The spec's attr, with its frequency or period settled. */
+struct perf_event_attr event_plan_paced_attr(const struct event_plan *plan,
+                                             const struct target *target,
+                                             const struct event_spec *spec);
 
 /* Whether the tracker also tells of processes that are not the target's. */
 static inline bool event_plan_tracks_strangers(const struct event_plan *plan)

@@ -1,9 +1,9 @@
 /* The requests that are sent at one time. They may be of several windows. */
 #pragma once
 
-#include "agent/push_receiver.h"
-#include "agent/upload_series.h"
-#include "agent/upload_window.h"
+#include "agent/upload/push_receiver.h"
+#include "agent/upload/upload_series.h"
+#include "agent/upload/upload_window.h"
 #include "base/id_map.h"
 
 enum {

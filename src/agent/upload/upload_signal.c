@@ -1,4 +1,4 @@
-#include "agent/upload_signal.h"
+#include "agent/upload/upload_signal.h"
 
 #include "base/clock.h"
 

@@ -1,4 +1,4 @@
-#include "agent/upload_ledger.h"
+#include "agent/upload/upload_ledger.h"
 
 #include <errno.h>
 #include <fcntl.h>

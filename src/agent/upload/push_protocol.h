@@ -1,7 +1,7 @@
 /* What differs between the kinds of receiver. */
 #pragma once
 
-#include "agent/http.h"
+#include "agent/upload/http.h"
 #include "view/export/export.h"
 
 struct push_answer {

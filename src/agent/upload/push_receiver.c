@@ -1,4 +1,4 @@
-#include "agent/push_receiver.h"
+#include "agent/upload/push_receiver.h"
 
 #include "base/log.h"
 #include "base/text.h"

@@ -1,4 +1,4 @@
-#include "agent/upload_window.h"
+#include "agent/upload/upload_window.h"
 
 #include <inttypes.h>
 

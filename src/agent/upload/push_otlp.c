@@ -1,5 +1,5 @@
 /* OTLP over HTTP: one request holds several containers, each as a resource. */
-#include "agent/push_protocol.h"
+#include "agent/upload/push_protocol.h"
 #include "base/cursor.h"
 #include "base/protobuf.h"
 

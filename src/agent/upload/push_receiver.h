@@ -1,8 +1,8 @@
 /* One receiver: sends it requests, and tells what its answers mean. For one thread at a time. */
 #pragma once
 
-#include "agent/push_headers.h"
-#include "agent/push_protocol.h"
+#include "agent/upload/push_headers.h"
+#include "agent/upload/push_protocol.h"
 
 enum verdict {
     VERDICT_ACCEPTED,

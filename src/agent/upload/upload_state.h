@@ -3,9 +3,9 @@
 
 #include <stdatomic.h>
 
-#include "agent/problem_log.h"
-#include "agent/upload_round.h"
-#include "agent/upload_signal.h"
+#include "agent/upload/upload_round.h"
+#include "agent/upload/upload_signal.h"
+#include "base/problem_log.h"
 
 struct uploader {
     struct receiver receiver;

@@ -1,8 +1,8 @@
-#include "agent/upload_outcome.h"
+#include "agent/upload/upload_outcome.h"
 
 #include <inttypes.h>
 
-#include "agent/backoff.h"
+#include "agent/upload/backoff.h"
 #include "base/log.h"
 #include "base/text.h"
 

@@ -1,4 +1,4 @@
-#include "agent/upload_round.h"
+#include "agent/upload/upload_round.h"
 
 /* The one with the fewest pieces, of those that this piece may join; or NULL. */
 static struct upload_request *find_company(struct upload_round *round,

@@ -1,6 +1,6 @@
-#include "agent/upload_series.h"
+#include "agent/upload/upload_series.h"
 
-#include "agent/backoff.h"
+#include "agent/upload/backoff.h"
 
 enum {
     WINDOWS_REMEMBERED = 60

@@ -1,4 +1,4 @@
-#include "agent/http.h"
+#include "agent/upload/http.h"
 
 #include <curl/curl.h>
 #include <dlfcn.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agent/upload_ledger.h"
+#include "agent/upload/upload_ledger.h"
 
 enum standing {
     STANDING_UNKNOWN, /* a cap on the number of series would hit it */

@@ -1,10 +1,10 @@
-#include "agent/push.h"
+#include "agent/upload/push.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
-#include "agent/uploader.h"
+#include "agent/upload/uploader.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"

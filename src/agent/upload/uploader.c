@@ -1,11 +1,11 @@
-#include "agent/uploader.h"
+#include "agent/upload/uploader.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "agent/upload_outcome.h"
+#include "agent/upload/upload_outcome.h"
 #include "base/clock.h"
 #include "base/log.h"
 

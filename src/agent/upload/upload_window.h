@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "agent/push_protocol.h"
-#include "agent/upload_ledger.h"
+#include "agent/upload/push_protocol.h"
+#include "agent/upload/upload_ledger.h"
 
 struct window_series {
     uint32_t first, end; /* in the order */

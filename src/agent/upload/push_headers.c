@@ -1,11 +1,11 @@
-#include "agent/push_headers.h"
+#include "agent/upload/push_headers.h"
 
 #include <ctype.h>
 #include <fcntl.h>
 #include <strings.h>
 #include <sys/stat.h>
 
-#include "agent/http.h"
+#include "agent/upload/http.h"
 #include "base/file.h"
 #include "base/text.h"
 

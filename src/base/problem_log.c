@@ -1,4 +1,4 @@
-#include "agent/problem_log.h"
+#include "base/problem_log.h"
 
 #include <inttypes.h>
 

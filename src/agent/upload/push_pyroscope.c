@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-#include "agent/push_protocol.h"
+#include "agent/upload/push_protocol.h"
 #include "base/clock.h"
 #include "base/escape.h"
 #include "base/gzip.h"

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "agent/upload_state.h"
+#include "agent/upload/upload_state.h"
 
 /* Finds out where to go on from. The caller has opened the receiver. */
 struct error *uploader_prepare(struct uploader *uploader, const char *directory) MUST_CHECK;
