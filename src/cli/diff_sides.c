@@ -126,6 +126,7 @@ static bool selects_by_time(const struct selection *selection)
     return selection->times.count || selection->since.count || selection->until.count;
 }
 
+/* If the side has a span already, that takes the place of its --since and --until. */
 static struct error *read_side(struct diff_sides *sides, const struct diff_request *request,
                                enum side side)
 {
@@ -135,7 +136,11 @@ static struct error *read_side(struct diff_sides *sides, const struct diff_reque
     options.symbols.debuginfod = &sides->debuginfod;
     struct read_request read;
     TRY(read_options_request(&options, &read));
-    sides->names[side] = name_side(sides, &request->options[side].spellings, side);
+    if (time_span_is_set(sides->spans[side]))
+        read.span = sides->spans[side];
+    sides->spans[side] = read.span;
+    sides->names[side] =
+        sides->names[side] ?: name_side(sides, &request->options[side].spellings, side);
     /* Losses belong to a time, so two selections of one time have the same. */
     if (selects_by_time(&request->options[SIDE_BASE].selection) ||
         selects_by_time(&request->options[SIDE_TARGET].selection))
@@ -150,6 +155,38 @@ static struct error *read_side(struct diff_sides *sides, const struct diff_reque
         .seconds = (double)profile_duration(sides->profiles[side]) / (double)NS_PER_SECOND,
         .name = sides->names[side],
     };
+    return NULL;
+}
+
+/* A thinned window counts whole, so one in which two ranges meet would be compared with itself. */
+static struct error *leave_out_shared_window(struct diff_sides *sides,
+                                             const struct diff_request *request)
+{
+    enum side first =
+        sides->spans[SIDE_BASE].since < sides->spans[SIDE_TARGET].since ? SIDE_BASE : SIDE_TARGET;
+    enum side second = first == SIDE_BASE ? SIDE_TARGET : SIDE_BASE;
+    struct time_span *early = &sides->spans[first], *late = &sides->spans[second];
+    struct time_span shared = {sides->profiles[second]->thinning.span.since,
+                               sides->profiles[first]->thinning.span.until};
+    if (!read_the_same_files(sides) || !early->until || early->until > late->since ||
+        !shared.since || early->until <= shared.since || late->since >= shared.until)
+        return NULL;
+    AUTO_FREE char *window =
+        xasprintf("the thinned window from %s to %s", time_format(shared.since).text,
+                  time_format(shared.until).text);
+    if (early->since >= shared.since || (late->until && late->until <= shared.until))
+        return error_cure(
+            error_new("both sides take in %s, which cannot be cut, and one has nothing else",
+                      window),
+            "Choose ranges that reach into other windows.");
+    log_note("both sides take in %s, so they are read again without it", window);
+    early->until = shared.since;
+    late->since = shared.until;
+    for (enum side side = 0; side < SIDE_COUNT; side++) {
+        profile_free(TAKE(sides->profiles[side]));
+        TRY(error_context(read_side(sides, request, side), "the %s, without %s", side_nouns[side],
+                          window));
+    }
     return NULL;
 }
 
@@ -210,6 +247,7 @@ struct error *diff_sides_read(struct diff_sides *sides, const struct diff_reques
     TRY(choose_paths(sides, request));
     for (enum side side = 0; side < SIDE_COUNT; side++)
         TRY(error_context(read_side(sides, request, side), "the %s", side_nouns[side]));
+    TRY(leave_out_shared_window(sides, request));
     TRY(choose_events(sides, request->event));
     comparison_align_names(sides->profiles, &sides->versions);
     return NULL;

@@ -17,6 +17,7 @@ struct diff_sides {
 
     text_vector paths[SIDE_COUNT];
     struct profile *profiles[SIDE_COUNT];
+    struct time_span spans[SIDE_COUNT]; /* on the wall clock */
     char *names[SIDE_COUNT];
     file_pairs versions;
     unsigned threads;

@@ -3,6 +3,7 @@
 #include "cli/file_views.h"
 #include "cli/options/command.h"
 #include "cli/options/read_options.h"
+#include "engine/history.h"
 #include "view/script/header.h"
 
 enum script_format {
@@ -123,6 +124,8 @@ static struct error *run_script(struct invocation *invocation)
                                         : script_text_printer(&settings->script);
     struct read_request request;
     TRY(read_options_request(&settings->reading, &request));
+    vector_for_each(path, request.paths)
+        settings->script.fields.is_for_windows |= history_exists(*path);
     if (settings->header_only)
         return file_views_print(request.paths, header_print);
     TRY(suit_clock(settings, &request));

@@ -156,6 +156,7 @@ static bool print_sample(const struct streamer *streamer, struct worker *worker,
         .sample = &sample,
         .labels = &worker->labels,
         .at = name_frame(worker, stack_reader_leaf(&worker->reader, item, &sample), sample.ip),
+        .count = merged_sample_count(&streamer->replay->session->merged, &sample),
         .ours = streamer->replay->session->ours,
         .locate = locate_address,
     };

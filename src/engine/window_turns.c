@@ -37,7 +37,7 @@ bool window_turn_await(struct window_turn *turn)
             pthread_cond_wait(&all->passed_on, &all->lock);
         pthread_mutex_unlock(&all->lock);
         turn->has_come = true;
-        turn->is_first = !all->visited;
+        turn->is_first = !all->visited || all->stopped; /* a failed one may have begun nothing */
     }
     return !all->stopped;
 }

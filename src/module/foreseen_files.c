@@ -4,7 +4,10 @@
 #include <pthread.h>
 
 #include "base/vector.h"
+#include "foreign/file_server.h"
+#include "host/confined.h"
 #include "host/descriptor_limit.h"
+#include "module/detached_mount.h"
 
 enum {
     MOST_FILES = 256,
@@ -14,7 +17,8 @@ enum {
 struct foreseen_file {
     struct module_facts facts; /* of its latest mapping, without the path */
     int located;
-    struct file_marks marks;
+    uint64_t changed;
+    uint64_t fingerprint; /* 0 if it has a server */
 };
 
 struct foreseen_files {
@@ -47,6 +51,21 @@ static struct foreseen_file *find(struct foreseen_files *files, const struct mod
     return NULL;
 }
 
+static bool locate(const struct module_facts *facts, struct foreseen_file *file)
+{
+    AUTO_CLOSE int located = mapped_file_locate(facts->pid, facts);
+    struct file_marks marks;
+    if (located < 0 || !file_marks_read(located, "", &marks))
+        return false;
+    AUTO_CLOSE int opened = file_has_server(located) ? -1 : confined_reopen(located);
+    int detached = detached_mount_of(located);
+    *file = (struct foreseen_file){*facts, detached >= 0 ? detached : take_descriptor(&located),
+                                   marks.changed,
+                                   opened < 0 ? 0 : file_fingerprint(opened, marks.size)};
+    file->facts.path = NULL;
+    return true;
+}
+
 void foreseen_files_add(struct foreseen_files *files, const struct module_facts *facts)
 {
     pthread_mutex_lock(&files->lock);
@@ -57,12 +76,9 @@ void foreseen_files_add(struct foreseen_files *files, const struct module_facts 
     pthread_mutex_unlock(&files->lock);
     if (known || count >= MIN((uint64_t)MOST_FILES, descriptor_limit_in_files() / LIMIT_SHARE))
         return;
-    struct foreseen_file file = {*facts, mapped_file_locate(facts->pid, facts)};
-    file.facts.path = NULL;
-    if (file.located < 0 || !file_marks_read(file.located, "", &file.marks)) {
-        cleanup_descriptor(&file.located);
+    struct foreseen_file file;
+    if (!locate(facts, &file))
         return;
-    }
     pthread_mutex_lock(&files->lock);
     vector_push(&files->all, file);
     pthread_mutex_unlock(&files->lock);
@@ -74,13 +90,18 @@ bool foreseen_files_open(struct foreseen_files *files, const struct module_facts
     pthread_mutex_lock(&files->lock);
     const struct foreseen_file *file = find(files, facts);
     int located = file ? fcntl(file->located, F_DUPFD_CLOEXEC, 0) : -1;
-    struct file_marks then = file ? file->marks : (struct file_marks){0};
+    struct foreseen_file then = file ? *file : (struct foreseen_file){0};
     pthread_mutex_unlock(&files->lock);
     if (!mapped_file_open_located(located, facts, opened))
         return false;
-    if (opened->marks.modified == then.modified && opened->marks.size == then.size)
-        opened->last_write = then.changed; /* and not its deletion */
-    return true;
+    /* Its deletion is a change too, and a write can leave its other times as they were. */
+    opened->last_write = then.changed;
+    if (opened->marks.changed == then.changed ||
+        (then.fingerprint &&
+         file_fingerprint(opened->descriptor, opened->marks.size) == then.fingerprint))
+        return true;
+    cleanup_descriptor(&opened->descriptor);
+    return false;
 }
 
 void foreseen_files_sweep(struct foreseen_files *files, uint64_t time)

@@ -11,7 +11,7 @@ struct foreseen_files;
 struct foreseen_files *foreseen_files_new(void) NEVER_NULL;
 void foreseen_files_free(struct foreseen_files *files);
 
-/* It neither reads the file nor waits for its server. */
+/* It never waits for a file server. */
 void foreseen_files_add(struct foreseen_files *files, const struct module_facts *facts);
 bool foreseen_files_open(struct foreseen_files *files, const struct module_facts *facts,
                          struct mapped_file *opened) MUST_CHECK;

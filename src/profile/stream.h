@@ -29,7 +29,8 @@ struct stream_sample {
     /* The callchain as recorded or unwound, leaf first. Empty unless stacks were asked for. */
     const struct stream_frame *callchain;
     size_t depth;
-    bool ours; /* cgperf recorded it */
+    uint64_t count; /* how many samples it stands for */
+    bool ours;      /* cgperf recorded it */
     /* Names any other address, as the sample's task saw it. */
     struct stream_frame (*locate)(const struct stream_sample *sample, uint64_t address);
 };

@@ -19,8 +19,8 @@ char *thinning_describe(const struct thinning *thinning)
     AUTO_FREE char *estimates = xasprintf(
         " A cgroup's total is exact; what is under %.2g%% of it in a window is an estimate.",
         100.0 / (double)MAX(thinning->stacks, 1U));
-    return xasprintf("Resolution: %.1f %s from %s to %s, where the agent has thinned its windows, "
-                     "so that each counts whole.%s",
+    return xasprintf("Resolution: %.1f %s. From %s to %s the agent has thinned its windows, and "
+                     "each counts whole.%s",
                      length, in_minutes ? "min" : "s", time_format(thinning->span.since).text,
                      time_format(thinning->span.until).text, thinning->stacks ? estimates : "");
 }

@@ -257,7 +257,8 @@ const struct selector selectors[] = {
     {"--comms", SELECTS_TASK, VALUES(comms), matches_comm, spell_text, describe_comm,
      "No task has a name."},
     {"--cpu", SELECTS_MOMENT, VALUES(cpus), matches_cpu, spell_number, describe_cpu,
-     "The samples do not say their CPU. Record with --sample-cpu."},
+     "The samples do not say their CPU. Those in an agent's thinned windows never do; give perf "
+     "--sample-cpu."},
     {"--time", SELECTS_MOMENT, VALUES(times), matches_time, spell_time, NULL, NULL},
     {"--dsos", SELECTS_FRAME, VALUES(dsos), matches_dso, spell_text, describe_dso,
      "No sample is in a mapped file."},

@@ -123,12 +123,14 @@ void order_deliver_until(struct order *order, uint64_t time)
             memory_prefetch((uintptr_t)entry[2 * PREFETCH_ENTRIES].bytes, 2 * CACHE_LINE_SIZE);
         }
         struct record record = record_at(entry->bytes, entry->chunk);
+        order->delivered = done + 1;
         order->deliver(order->context, &record, entry->event, entry->time);
         chunk_release(entry->chunk);
     }
     if (done)
         vector_remove_run(&order->waiting, 0, done);
     order->sorted -= done;
+    order->delivered = 0;
 }
 
 void order_end_round(struct order *order)

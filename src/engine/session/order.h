@@ -24,6 +24,7 @@ struct order {
     void *context;
 
     VECTOR(struct order_entry) waiting, spare;
+    size_t delivered; /* of those that wait, in the midst of a delivery */
     size_t sorted;    /* so many of the first are in order */
     size_t runs;      /* that the others begin, roughly */
     uint64_t latest;  /* of all records so far */

@@ -3,7 +3,7 @@
 void batch_begin_work(struct batch_builder *builder, struct share *owner)
 {
     builder->owner = share_hold(owner);
-    drain_costs_begin(&builder->costs, builder->time ? owner : NULL, builder->time);
+    drain_costs_begin(&builder->costs, builder->time ? owner : NULL);
 }
 
 void batch_end_work(struct batch_builder *builder)

@@ -32,8 +32,8 @@ void drain_costs_begin_pull(struct drain_costs *costs)
 static void read_ahead(struct drain_costs *costs, bool tasks_only)
 {
     source_reader_read_ahead(costs->reader, tasks_only);
-    if (costs->time && clock_now(CLOCK_MONOTONIC_COARSE) > costs->pull_began + LATE_PULL)
-        foresight_look(&costs->foresight, costs->reader, costs->time);
+    if (costs->pull_began && clock_now(CLOCK_MONOTONIC_COARSE) > costs->pull_began + LATE_PULL)
+        foresight_look(&costs->foresight, costs->reader);
 }
 
 static void empty_rings(void *costs)
@@ -41,12 +41,11 @@ static void empty_rings(void *costs)
     read_ahead(costs, false);
 }
 
-void drain_costs_begin(struct drain_costs *costs, struct share *payer, uint64_t time)
+void drain_costs_begin(struct drain_costs *costs, struct share *payer)
 {
     /* Before the recording has begun, there is more time. */
     file_server_begin_step(
         (struct server_patience){(payer ? 1 : 4) * USUAL_SERVER_PATIENCE, empty_rings, costs});
-    costs->time = time;
     costs->payer = share_hold(payer);
     if (payer)
         stopwatch_start(&costs->watch);

@@ -20,8 +20,7 @@ struct drain_costs {
     struct source_reader *reader;
     struct foresight foresight;
 
-    uint64_t time;       /* of the record in hand */
-    struct share *payer; /* for that record, or NULL if it is free */
+    struct share *payer; /* for the record in hand, or NULL if it is free */
     backlog_debts debts;
     struct stopwatch watch;
     uint64_t pull_began, time_of_pull;
@@ -31,7 +30,7 @@ struct drain_costs {
 void drain_costs_begin_pull(struct drain_costs *costs);
 
 /* Until the end, all is charged to `payer`, which may be NULL. */
-void drain_costs_begin(struct drain_costs *costs, struct share *payer, uint64_t time);
+void drain_costs_begin(struct drain_costs *costs, struct share *payer);
 void drain_costs_end(struct drain_costs *costs);
 void drain_costs_add_records(struct drain_costs *costs, size_t size);
 

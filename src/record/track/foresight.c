@@ -27,16 +27,16 @@ static void look_at(struct foresight *foresight, const struct event_plan *plan,
     foresight->show(foresight->context, &task);
 }
 
-void foresight_look(struct foresight *foresight, const struct source_reader *reader, uint64_t time)
+void foresight_look(struct foresight *foresight, const struct source_reader *reader)
 {
     const struct event_plan *plan = &reader->source->plan;
     if (foresight->round != reader->rounds) {
         foresight->round = reader->rounds;
         foresight->arrivals_seen = 0;
         id_map_free(&foresight->shown);
-        vector_for_each(entry, &reader->order.waiting) {
-            if (entry->time > time)
-                look_at(foresight, plan, entry->event, entry->bytes);
+        for (size_t index = reader->order.delivered; index < reader->order.waiting.count; index++) {
+            const struct order_entry *entry = &reader->order.waiting.items[index];
+            look_at(foresight, plan, entry->event, entry->bytes);
         }
     }
     for (; foresight->arrivals_seen < reader->arrivals.count; foresight->arrivals_seen++) {

@@ -16,6 +16,6 @@ struct foresight {
     struct id_map shown; /* how many of each pid's */
 };
 
-/* At what has been read and is later than `time`, that of the record in hand. */
-void foresight_look(struct foresight *foresight, const struct source_reader *reader, uint64_t time);
+/* At what has been read, and has yet to have its turn. */
+void foresight_look(struct foresight *foresight, const struct source_reader *reader);
 void foresight_free(struct foresight *foresight);

@@ -289,19 +289,24 @@ static void lose_to_flood(struct known_thread *thread, const struct flood *flood
 {
     struct known_process *process = thread->process;
     known_process_drop_maps(process);
+    thread->has_comm &= !flood->has_renames;
     if (process->description && process->share)
         share_warn(process->share, RESOURCE_BACKLOG);
-    if (!process->muted_at || flood->has_renames)
-        process->description = 0;
-    thread->has_comm &= !flood->has_renames;
+    if (!process->description || (process->muted_at && !flood->has_renames))
+        return;
+    process->description = 0;
+    process->muted_at = process->muted_at ?: flood->span.since;
 }
 
 void task_watch_check_flood(struct task_watch *watch, const struct stamp *stamp)
 {
     const struct flood *flood =
         floods_find(&watch->describer.reader->floods, stamp->pid, stamp->time);
-    if (unlikely(flood) && stamp->tid > 0)
-        lose_to_flood(task_memory_thread(&watch->memory, stamp->pid, stamp->tid), flood);
+    if (likely(!flood) || stamp->tid <= 0)
+        return;
+    /* The first thread is described along with any other. */
+    lose_to_flood(task_memory_thread(&watch->memory, stamp->pid, stamp->pid), flood);
+    lose_to_flood(task_memory_thread(&watch->memory, stamp->pid, stamp->tid), flood);
 }
 
 void task_watch_check_floods(struct task_watch *watch)

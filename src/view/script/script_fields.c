@@ -124,9 +124,9 @@ static enum event_class class_of(const struct event *event)
     }
 }
 
-static field_set fields_recorded(const struct event *event)
+static field_set fields_recorded(const struct field_choice *choice, const struct event *event)
 {
-    field_set fields = 0;
+    field_set fields = choice->is_for_windows ? FIELD(WEIGHT) : 0;
     for (size_t i = 0; i < FIELD_COUNT; i++)
         if (!descriptions[i].needs || event->attr.sample_type & descriptions[i].needs)
             fields |= (field_set)1 << i;
@@ -138,13 +138,13 @@ struct error *field_choice_check(const struct field_choice *choice, const struct
     field_set wanted = 0, recorded = 0;
     vector_for_each(event, &events->events) {
         wanted |= choice->of[class_of(*event)].added;
-        recorded |= fields_recorded(*event);
+        recorded |= fields_recorded(choice, *event);
     }
     if (!(wanted & ~recorded))
         return NULL;
     const struct field_description *missing = &descriptions[__builtin_ctzll(wanted & ~recorded)];
     struct error *error = error_new("the samples do not have the field '%s'", missing->name);
-    if (!missing->record_with)
+    if (!missing->record_with || choice->is_for_windows)
         return error_cure(error, "Leave it out of -F.");
     return error_cure(error, "Leave it out of -F, or record with %s.", missing->record_with);
 }
@@ -169,6 +169,6 @@ field_set field_choice_for_event(const struct field_choice *choice, const struct
 {
     const struct class_choice *own = &choice->of[class_of(event)];
     field_set fields = own->replaces_defaults ? 0 : default_fields(event, callchains_shown);
-    fields = (fields | own->added) & ~own->removed & fields_recorded(event);
+    fields = (fields | own->added) & ~own->removed & fields_recorded(choice, event);
     return class_of(event) == EVENT_CLASS_TRACEPOINT ? fields : fields & ~FIELD(TRACE);
 }

@@ -63,6 +63,7 @@ struct field_choice {
         field_set added;
         field_set removed;
     } of[EVENT_CLASS_COUNT];
+    bool is_for_windows; /* of an agent, where the weight is a count and every sample has one */
 };
 
 /* One -F: "[TYPE:]FIELD,.." or "+FIELD,-FIELD,..". */

@@ -145,6 +145,8 @@ static void print_sample(void *state, const struct stream_sample *sample, struct
     open_with_task(&json, sample->event, labels);
     json_put_text(&json, "event", sample->event->name);
     json_put_number(&json, "period", raw->period);
+    if (sample->count != 1)
+        json_put_number(&json, "samples", sample->count);
     json_put_number_if(&json, "id", recorded & (PERF_SAMPLE_ID | PERF_SAMPLE_IDENTIFIER),
                        raw->stamp.id);
     json_put_number_if(&json, "stream_id", recorded & PERF_SAMPLE_STREAM_ID, raw->stamp.stream_id);

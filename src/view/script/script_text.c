@@ -278,8 +278,11 @@ static void put_before_location(struct text_printer *printer, field_set fields,
         put_data_address(fields, sample, out);
     if (fields & FIELD(DATA_SRC))
         script_put_data_source(raw->data_source, out);
+    uint64_t weight = weight_has_parts ? (uint32_t)raw->weight : raw->weight;
     if (fields & FIELD(WEIGHT))
-        buffer_put_decimal(out, weight_has_parts ? (uint32_t)raw->weight : raw->weight, 16);
+        buffer_put_decimal(
+            out, sample->event->attr.sample_type & PERF_SAMPLE_WEIGHT_TYPE ? weight : sample->count,
+            16);
     if (fields & FIELD(INS_LAT))
         buffer_put_decimal(out, (uint16_t)(raw->weight >> 32), 16);
 }

@@ -88,6 +88,14 @@ def test_windows_that_are_read_at_once_give_what_they_do_in_turn(cgperf, history
     assert one.stdout and (one.stdout, one.stderr) == (many.stdout, many.stderr)
 
 
+def test_a_first_window_that_fails_ends_the_reading(cgperf, history):
+    first, *_ = finished_windows(shutil.copytree(history.path, "copy"))
+    cgperf("stat", "record", "-o", "counts.data", "-e", "task-clock", "true")
+    shutil.copy("counts.data", first.path)
+    result = cgperf("report", "-i", "copy", "-j", 8, check=False)
+    assert result.returncode == 1 and "has counts" in result.stderr
+
+
 def test_throttling_shows_without_off_cpu(cgperf, history, module_cgroup):
     series = usage(cgperf, history.path)
     web = series["web"]

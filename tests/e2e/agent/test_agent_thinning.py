@@ -214,6 +214,34 @@ def test_readers_say_the_resolution_and_take_a_thinned_window_whole(cgperf, thin
                                  check=False).stderr
 
 
+@pytest.fixture
+def partly_thinned(cgperf, cgroup, programs, thinned):
+    """A directory in which whole windows follow the thinned one; and that one."""
+    (window,) = finished_windows(thinned)
+    path = shutil.copytree(thinned, "partly")
+    with running_agent(cgperf, path, cgroup, "-F", 999):
+        cgroup.run(programs.burner("later"), 0.1)
+    return path, window
+
+
+def test_script_gives_each_sample_s_count(cgperf, partly_thinned):
+    path, _ = partly_thinned
+    total = sum(event["samples"] for event in cgperf.events(path) if event["name"] == "cpu-clock")
+    lines = cgperf("script", "-i", path, "-G", "-F", "event,weight").stdout.splitlines()
+    assert sum(int(line.split()[-1]) for line in lines if "cpu-clock" in line) == total
+    counts = [each.get("samples", 1) for each in cgperf.samples(path)
+              if each["event"] == "cpu-clock"]
+    assert sum(counts) == total > len(counts)
+
+
+def test_diff_does_not_compare_a_thinned_window_with_itself(cgperf, partly_thinned):
+    path, window = partly_thinned
+    middle = f"@{(window.start + window.end) / 2}"
+    result = cgperf("diff", "-i", path, "--base", f"since=@{window.start + 0.01}", "--base",
+                    f"until={middle}", "--target", f"since={middle}", check=False)
+    assert result.returncode == 1 and "cannot be cut" in result.stderr
+
+
 def test_chance_in_thinning_is_no_change(cgperf, history, thinned):
     def rows(*sides):
         diff = json.loads(cgperf("diff", *sides, "--format", "json").stdout)

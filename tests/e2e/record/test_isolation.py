@@ -79,6 +79,16 @@ def test_the_agent(cgperf, cgroup, programs, neighbours, way):
     assert_recorded_as_ever(cgperf, "history")
 
 
+@pytest.fixture
+def one_cpu():
+    """A virtual machine's host may pause the recorder's CPU and not the flood's."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})
+    yield
+    os.sched_setaffinity(0, allowed)
+
+
+@pytest.mark.usefixtures("one_cpu")
 @pytest.mark.parametrize("way", ["protect", pytest.param("threads", marks=pytest.mark.full)])
 def test_a_flood_while_a_file_server_hangs(cgperf, cgroup, programs, neighbours, way):
     with running_agent(cgperf, "history", cgroup, interval="1s") as agent:
@@ -119,6 +129,7 @@ def thread_stopped(process, name):
         ptrace(detach, tid, 0, 0)
 
 
+@pytest.mark.usefixtures("one_cpu")
 def test_a_flood_while_the_drain_gets_no_cpu(cgperf, cgroup, programs, neighbours):
     good = programs.burner("work_good", name="good")
     with running_agent(cgperf, "history", cgroup, interval="1s") as agent:
