@@ -19,6 +19,11 @@ static void fail(struct window_sink *self, struct error *error)
     self->wants_new_window = true;
 }
 
+static void make_room(void *store, uint64_t size, uint64_t more)
+{
+    window_store_make_room(store, size, more);
+}
+
 /* `start` is on the wall clock. */
 static struct error *open_window(struct window_sink *self, const struct features *features,
                                  uint64_t start)
@@ -29,6 +34,8 @@ static struct error *open_window(struct window_sink *self, const struct features
         .descriptor = self->descriptor,
         .name = self->store->path,
         .compression_level = COMPRESSION_LEVEL,
+        .make_room = make_room,
+        .context = self->store,
     };
     return writer_open(&options, self->events, features, &self->writer);
 }
@@ -52,7 +59,6 @@ static bool store_records(struct window_sink *self, const struct buffer *records
     if (!self->writer)
         return false;
     uint64_t before = writer_size(self->writer);
-    window_store_make_room(self->store, before, records->size);
     struct error *error = writer_write(self->writer, records->data, records->size);
     if (error) {
         fail(self, error);

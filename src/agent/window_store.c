@@ -115,10 +115,12 @@ static void delete_what_is_too_old(struct window_store *store)
         delete_oldest(store);
 }
 
+/* In a tiny directory one round may be most of it, and is not worth all of the history. */
 static bool is_too_large(const struct window_store *store)
 {
+    uint64_t most = store->retention.max_size;
     return store->windows.count &&
-           store->size + store->open_size > store->retention.max_size + store->backlog;
+           store->size + MIN(store->open_size, most / 2) > most + store->backlog;
 }
 
 static void call_keeper(struct window_store *store)

@@ -12,6 +12,8 @@
 #include "format/write/header_records.h"
 
 struct writer {
+    void (*make_room)(void *context, uint64_t size, uint64_t more);
+    void *context;
     int descriptor;
     char *name;
     bool pipe_format;
@@ -39,6 +41,8 @@ static struct error *store_header(struct writer *writer)
 
 static struct error *append(struct writer *writer, const void *bytes, size_t size)
 {
+    if (writer->make_room)
+        writer->make_room(writer->context, writer->size, size);
     int failure = write_fully(writer->descriptor, bytes, size);
     if (failure)
         return fail(writer, failure);
@@ -152,6 +156,8 @@ struct error *writer_open(const struct writer_options *options, const struct eve
     AUTO(writer) *writer = NEW(struct writer);
     writer->descriptor = options->descriptor;
     writer->name = xstrdup(options->name ? options->name : "the output");
+    writer->make_room = options->make_room;
+    writer->context = options->context;
     writer->pipe_format = options->pipe_format;
     writer->source = (struct feature_source){events, features, options->compression_level};
     if (options->compression_level)

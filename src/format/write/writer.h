@@ -14,6 +14,9 @@ struct writer_options {
     const char *name;      /* for messages */
     bool pipe_format;      /* needed unless the descriptor is an empty regular file */
     int compression_level; /* of zstd; 0 for none */
+    /* Before the output grows from `size` by `more` bytes. May be NULL. */
+    void (*make_room)(void *context, uint64_t size, uint64_t more);
+    void *context;
 };
 
 /*

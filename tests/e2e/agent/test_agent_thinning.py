@@ -278,9 +278,9 @@ def test_a_directory_of_version_1_carries_on(cgperf, cgroup, programs):
 
 
 @pytest.mark.parametrize("max_size, interval", [
-    pytest.param(32, "1h", marks=pytest.mark.full), (24, "100ms")])
+    pytest.param(32, "1h", marks=pytest.mark.full), (24, "100ms"), (16, "500ms")])
 def test_a_small_directory_loses_no_time(cgperf, cgroup, programs, spawn, max_size, interval):
-    spawn(*cgroup.prefix, programs.burner("parse"), 60)
+    spawn(*cgroup.prefix, "/usr/bin/python3", "-c", "import json\nwhile 1: json.dumps(dir(json))")
     with running_agent(cgperf, "history", cgroup, "--max-size", f"{max_size}K", "-F", 499,
                        interval=interval):
         wait_until(lambda: any(window.last > 6 for window in finished_windows("history")))
