@@ -80,8 +80,8 @@ def test_the_directory_is_one_recording(cgperf, history):
 
 
 @pytest.mark.parametrize("options", [
-    "", "--format json", "--tree", "--container web", "--container web --container nobody --symbols parse",
-    "-s tid,sym"])
+    "", "--format json", "--tree", "--container web", "-s tid,sym",
+    "--container web --container nobody --symbols parse"])
 def test_windows_that_are_read_at_once_give_what_they_do_in_turn(cgperf, history, options):
     one, many = (cgperf("report", "-i", history.path, "-j", threads, *options.split())
                  for threads in (1, 8))
