@@ -140,20 +140,24 @@ static void read_limit_hits(struct resource_meter *meter)
         meter->totals.limit_hits = own + above;
 }
 
-static void read_memory_counts(struct resource_meter *meter)
+/* False if the cgroup was removed before they were all read. */
+static bool read_memory_counts(struct resource_meter *meter, bool finds_limit)
 {
     AUTO_CLOSE int folder = open_place(meter->usage, &meter->usage->memory, meter->memory_place);
     const struct memory_names *names = memory_names(meter->usage);
     struct resource_totals *totals = &meter->totals;
-    read_number(folder, names->record, "", &totals->memory_record);
     read_number(folder, names->kills, "\noom_kill ", &totals->oom_kills);
+    read_number(folder, names->record, "", &totals->memory_record);
+    if (finds_limit)
+        find_limit(meter);
     read_limit_hits(meter);
     struct cgroup_file file;
     if (!cgroup_file_read(folder, "memory.stat", &file))
-        return;
+        return false;
     totals->major_faults = cgroup_file_number(&file, names->major_faults);
     totals->refaults = cgroup_file_number(&file, names->file_refaults) +
                        cgroup_file_number(&file, names->anonymous_refaults);
+    return true;
 }
 
 /* What passes through such a device is counted again at the disks below it. */
@@ -231,13 +235,10 @@ bool resource_meter_read(struct resource_meter *meter, bool thorough)
     bool pressed = totals->memory_pressure != before.memory_pressure ||
                    totals->io_pressure != before.io_pressure;
     totals->has_memory |= has_memory;
-    if (has_memory && (thorough || pressed))
-        find_limit(meter);
     /* Without pressure to go by, a cgroup that stays at its limit would seem to be at rest. */
     if (!thorough && !pressed && totals->memory == before.memory && has_pressure)
         return has_memory;
-    if (has_memory)
-        read_memory_counts(meter);
+    has_memory = has_memory && read_memory_counts(meter, thorough || pressed);
     read_io_counts(meter);
     return has_memory;
 }

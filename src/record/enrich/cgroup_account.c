@@ -95,13 +95,14 @@ static void read_totals(struct cgroup_account *account, struct quota_survey *sur
     bool thorough = is_idle || now < account->young_until ||
                     account->active_readings++ < FIRST_THOROUGH_READINGS ||
                     is_turn(account, account->active_readings);
+    /* These come first, since a runtime may be about to remove the cgroup. */
+    bool has_memory = read_resources(account, thorough || is_last);
     account->has_pressure |=
         cgroup_meter_pressure(account->meter, &latest->pressure, &latest->starved);
     if (is_idle)
         cgroup_meter_rest(account->meter);
     else
         latest->quotas = *cgroup_meter_quotas(account->meter, survey, thorough && !is_last);
-    bool has_memory = read_resources(account, thorough || is_last);
     if (thorough || is_last)
         find_founder(account, is_last ? account->founder : 0);
     if (has_memory)

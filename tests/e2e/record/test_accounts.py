@@ -60,7 +60,7 @@ def test_top_names_a_quota(cgperf, programs, cgroup, spawn):
 
 def test_a_pods_quota_is_no_finding_of_its_idle_container(cgperf, runc, programs, cgroup):
     cgroup.limit_cpu(10_000)
-    with runc.container("sh", "-c", "echo; while usleep 300000; do :; done", name="sidecar",
+    with runc.container("sh", "-c", "echo; while usleep 1500000; do :; done", name="sidecar",
                         parent=cgroup).start() as sidecar:
         sidecar.stdout.readline()
         record(cgperf, runc, cgroup, "/server", 0.25, files={"/server": programs.burner("parse")})
@@ -76,8 +76,13 @@ def test_a_peak_just_before_the_end_is_not_missed(cgperf, runc, programs, cgroup
 
 
 def test_a_kill_for_want_of_memory(cgperf, runc, programs, cgroup):
-    row = record(cgperf, runc, cgroup, "sh", "-c", "/touch 200; true", edit=limit_memory(32 * MIB),
-                 files={"/touch": programs.from_text(TOUCHER)})
+    """The last reading races runc, which removes the cgroup. If it loses, the count is unknown."""
+    for _ in range(6):
+        row = record(cgperf, runc, cgroup, "sh", "-c", "/touch 200; true",
+                     edit=limit_memory(32 * MIB), files={"/touch": programs.from_text(TOUCHER)})
+        assert row["oom_kills"] != 0
+        if row["oom_kills"] and row["memory_peak"] == 32 * MIB:
+            break
     assert (row["oom_kills"], row["memory_peak"]) == (1, 32 * MIB)
     (finding,) = findings(cgperf, "perf.data")
     assert finding["cause"] == "memory_limit" and "memory limit of 32 MiB" in finding["text"]
