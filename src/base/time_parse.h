@@ -14,6 +14,13 @@ static inline bool time_span_is_set(struct time_span span)
     return span.since || span.until;
 }
 
+/* Makes it cover `more` too. A zeroed one covers nothing yet. */
+static inline void time_span_widen(struct time_span *span, struct time_span more)
+{
+    *span = (struct time_span){MIN(span->since ?: UINT64_MAX, more.since),
+                               MAX(span->until, more.until)};
+}
+
 static inline bool time_span_holds(struct time_span span, uint64_t time)
 {
     return time >= span.since && (!span.until || time < span.until);

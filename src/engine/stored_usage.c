@@ -20,8 +20,7 @@ static void add_reading(struct usage_series *series, const struct usage_reading 
                         uint64_t wall_clock_offset)
 {
     uint64_t end = reading->end + wall_clock_offset, start = end - reading->length * NS_PER_US;
-    series->span = (struct time_span){MIN(series->span.since ?: UINT64_MAX, start),
-                                      MAX(series->span.until, end)};
+    time_span_widen(&series->span, (struct time_span){start, end});
     series->watched += reading->length;
     series->has_pressure |= !!(reading->flags & USAGE_HAS_PRESSURE);
     series->has_all_pressures |= !!(reading->flags & USAGE_HAS_ALL_PRESSURES);

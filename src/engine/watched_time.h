@@ -19,8 +19,7 @@ static inline void watch_clues_note_time(struct watch_clues *clues, uint64_t tim
     /* perf gives what it makes up the time 0, or one near the end of time. */
     if (unlikely(!time || time > INT64_MAX))
         return;
-    clues->times.since = MIN(clues->times.since ?: time, time);
-    clues->times.until = MAX(clues->times.until, time);
+    time_span_widen(&clues->times, (struct time_span){time, time});
 }
 
 /* For those that are not samples, in time order. */

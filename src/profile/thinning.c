@@ -6,8 +6,7 @@
 
 void thinning_add(struct thinning *thinning, struct time_span window, uint64_t stacks)
 {
-    thinning->span = (struct time_span){MIN(thinning->span.since ?: UINT64_MAX, window.since),
-                                        MAX(thinning->span.until, window.until)};
+    time_span_widen(&thinning->span, window);
     thinning->resolution = MAX(thinning->resolution, window.until - window.since);
     thinning->stacks = MIN(thinning->stacks ?: stacks, stacks ?: thinning->stacks);
 }

@@ -139,8 +139,7 @@ void usage_series_add(struct usage_series *sum, const struct usage_series *run)
     if (run->has_memory && (!sum->has_memory || run->span.until >= sum->span.until))
         sum->memory_limit = run->memory_limit;
     sum->memory_peak = MAX(sum->memory_peak, run->memory_peak);
-    sum->span = (struct time_span){MIN(sum->span.since ?: UINT64_MAX, run->span.since),
-                                   MAX(sum->span.until, run->span.until)};
+    time_span_widen(&sum->span, run->span);
     /* A cgroup can linger beside its successor. */
     sum->watched = MIN(sum->watched + run->watched,
                        MAX((sum->span.until - sum->span.since) / NS_PER_US, run->watched));

@@ -353,8 +353,7 @@ struct error *digest_take(struct digest *digest, struct reader *reader,
     if (!digest->events.events.count)
         TRY(describe(digest, reader));
     struct time_span span = span_of(digest, window), *all = &digest->merged.span;
-    *all =
-        (struct time_span){MIN(all->since ?: UINT64_MAX, span.since), MAX(all->until, span.until)};
+    time_span_widen(all, span);
     TRY(replay_window(digest, reader, window));
     struct reader_counts counts = reader_counts(reader);
     if (digest->found_damage || counts.warnings || counts.unknown_records)

@@ -45,13 +45,6 @@ struct filter {
     struct time_span cut; /* the Unix times of the samples outside the span */
 };
 
-static void widen(struct time_span *span, struct time_span more)
-{
-    if (more.until)
-        *span = (struct time_span){MIN(span->since ?: UINT64_MAX, more.since),
-                                   MAX(span->until, more.until)};
-}
-
 struct filter *filter_new(const struct selection *selection)
 {
     struct filter *filter = NEW(struct filter);
@@ -121,7 +114,8 @@ void filter_join(struct filter *fork)
 {
     fork->whole->sample_seen |= fork->sample_seen;
     fork->whole->sample_admitted |= fork->sample_admitted;
-    widen(&fork->whole->cut, fork->cut);
+    if (time_span_is_set(fork->cut))
+        time_span_widen(&fork->whole->cut, fork->cut);
     free_own_part(fork);
 }
 
@@ -170,7 +164,7 @@ bool filter_admits_moment(struct filter *filter, uint64_t time)
     if (likely(span_admits(filter, time)))
         return true;
     time += filter->wall_clock_offset;
-    widen(&filter->cut, (struct time_span){time, time});
+    time_span_widen(&filter->cut, (struct time_span){time, time});
     return false;
 }
 
@@ -193,7 +187,7 @@ bool filter_admits_sample(struct filter *filter, const struct stamp *stamp,
     if (likely(!ledger->by_task.count && !ledger->by_moment.count))
         return filter->sample_admitted = true;
 
-    widen(&filter->times, (struct time_span){stamp->time, stamp->time});
+    time_span_widen(&filter->times, (struct time_span){stamp->time, stamp->time});
     const struct candidate candidate = {.stamp = stamp, .task = task, .cgroup = cgroup};
     struct verdict *verdict = &filter->verdicts.items[task->id & (filter->verdicts.count - 1)];
     if (task->id != verdict->view || cgroup != verdict->cgroup) {

@@ -73,7 +73,7 @@ static void map_in_kernel(struct mappings *mappings, struct module_facts *facts)
     task_table_map_kernel(mappings->tasks, &mapping);
 }
 
-static struct module_facts facts_of(const struct mmap_record *record, uint64_t time)
+struct module_facts mapping_facts_of(const struct mmap_record *record, uint64_t time)
 {
     return (struct module_facts){
         .path = record->path,
@@ -94,14 +94,14 @@ void mappings_foresee(struct mappings *mappings, const struct mmap_record *recor
 {
     if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)
         return;
-    struct module_facts facts = facts_of(record, 0);
+    struct module_facts facts = mapping_facts_of(record, 0);
     add_new_build_ids(mappings);
     module_table_foresee(mappings->modules, &facts);
 }
 
 void mappings_apply_mmap(struct mappings *mappings, const struct mmap_record *record, uint64_t time)
 {
-    struct module_facts facts = facts_of(record, time);
+    struct module_facts facts = mapping_facts_of(record, time);
     unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
     if (mode == PERF_RECORD_MISC_KERNEL) {
         map_in_kernel(mappings, &facts);

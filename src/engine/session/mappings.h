@@ -26,3 +26,6 @@ void mappings_apply_mmap(struct mappings *mappings, const struct mmap_record *re
                          uint64_t time);
 void mappings_apply_ksymbol(struct mappings *mappings, const struct ksymbol_record *record,
                             uint64_t time);
+
+/* What the record says of its file. They borrow its path. */
+struct module_facts mapping_facts_of(const struct mmap_record *record, uint64_t time);

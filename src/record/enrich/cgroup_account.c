@@ -154,8 +154,7 @@ void cgroup_account_add_sample(struct cgroup_account *account, uint64_t time, ui
         account->sampled_after += period;
     else
         return;
-    account->untold = (struct time_span){MIN(account->untold.since ?: time, time),
-                                         MAX(account->untold.until, time)};
+    time_span_widen(&account->untold, (struct time_span){time, time});
 }
 
 /* A recorder that catches up must not put the CPU time of many seconds into one. */

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "engine/session/mappings.h"
 #include "engine/session/user_stack.h"
 #include "module/held_files.h"
 #include "module/module_name.h"
@@ -42,23 +43,6 @@ static bool maps_code_of_file(const struct mmap_record *map)
            !mmap_record_is_jit_code(map);
 }
 
-static struct module_facts facts_of(const struct task_event *event)
-{
-    const struct mmap_record *map = &event->map;
-    return (struct module_facts){
-        .path = map->path,
-        .major = map->major,
-        .minor = map->minor,
-        .inode = map->inode,
-        .generation = map->generation,
-        .pid = map->pid,
-        .time = event->stamp.time,
-        .start = map->start,
-        .size = map->size,
-        .file_offset = map->file_offset,
-    };
-}
-
 /* A file can be unmapped, written anew and mapped again without any change in its times. */
 static enum unknown_reason capture(struct name_enricher *names, const struct task_event *event,
                                    const struct module_facts *facts, uint64_t *number)
@@ -92,7 +76,7 @@ static uint64_t bind_mapping(struct name_enricher *names, const struct task_even
         binding.file_number =
             map->start > UINT32_MAX ? names->vdso_number : names->compat_vdso_number;
     } else if (maps_code_of_file(map)) {
-        const struct module_facts facts = facts_of(event);
+        const struct module_facts facts = mapping_facts_of(&event->map, event->stamp.time);
         binding.why_not = capture(names, event, &facts, &binding.file_number);
     } else {
         return 0;
@@ -120,7 +104,7 @@ static void foreseen(struct enricher *enricher, const struct task_event *event)
 {
     if (event->kind != TASK_MAP || !maps_code_of_file(&event->map))
         return;
-    const struct module_facts facts = facts_of(event);
+    const struct module_facts facts = mapping_facts_of(&event->map, event->stamp.time);
     foreseen_files_add(held_files_foreseen(names_of(enricher)->files), &facts);
 }
 

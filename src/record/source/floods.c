@@ -38,8 +38,7 @@ void floods_add(struct floods *floods, const struct flood *more)
         *(flood = NEW(struct flood)) = *more;
         id_map_put(&floods->by_process, (uint32_t)more->pid, flood);
     }
-    flood->span.since = MIN(flood->span.since, more->span.since);
-    flood->span.until = MAX(flood->span.until, more->span.until);
+    time_span_widen(&flood->span, more->span);
     flood->has_renames |= more->has_renames;
 }
 

@@ -41,8 +41,8 @@ static void make_room(struct ring_guard *guard, struct ring *ring, enum event_ro
     if (role != ROLE_TRACKER)
         ring_read(ring, take, &taking);
     else if (!ring_read_gapless(ring, LARGEST_TASK_RECORD, take, &taking))
-        guard->gap = (struct time_span){MIN(guard->gap.since ?: UINT64_MAX, taking.last_time),
-                                        clock_now(CLOCK_MONOTONIC)};
+        time_span_widen(&guard->gap,
+                        (struct time_span){taking.last_time, clock_now(CLOCK_MONOTONIC)});
 }
 
 static void *keep_guard(void *context)

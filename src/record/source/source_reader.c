@@ -85,8 +85,7 @@ static void use_stored_id(const struct event_plan *plan, const struct event *eve
 
 static void note_overflow(struct source_reader *reader, uint64_t since, uint64_t until)
 {
-    reader->overflow.since = MIN(reader->overflow.since ?: since, since);
-    reader->overflow.until = MAX(reader->overflow.until, MAX(since, until));
+    time_span_widen(&reader->overflow, (struct time_span){since, MAX(since, until)});
 }
 
 static struct forerunners *forerunners_in(struct source_reader *reader, const struct event *event,

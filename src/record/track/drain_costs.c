@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "foreign/file_server.h"
 
-/* A flood of task records fills their rings in a few of these. */
+/* So often, the drain looks at what has arrived meanwhile. */
 #define READING_INTERVAL (250 * NS_PER_US)
 #define LATE_PULL (20 * NS_PER_MS)
 #define LONG_PULL (200 * NS_PER_MS)
