@@ -14,6 +14,7 @@ struct runtime_sample {
     __u32 ring_is_full;
     __u32 stacks_sent; /* on this CPU, ever */
     __u32 described_bytes;
+    __u32 has_missed;     /* see read_needed() */
     __u32 is_only_thread; /* set where the thread pointer may date from before an exec */
     struct runtime_process process;
     /*
@@ -56,7 +57,7 @@ INLINE struct runtime_sample *current_sample(void)
 /* Once its registers are known. */
 INLINE void begin_sample(struct runtime_sample *sample, const struct runtime_process *process)
 {
-    sample->ring_is_full = sample->described_bytes = 0;
+    sample->ring_is_full = sample->described_bytes = sample->has_missed = 0;
     sample->process = *process;
     sample->payload.header = (struct payload_header){
         .kind = MESSAGE_PAYLOAD,

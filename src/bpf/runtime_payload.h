@@ -51,10 +51,12 @@ enum {
 /* Where a frame goes among the native ones. */
 enum frame_place {
     PLACE_WITH_CALLER, /* directly inside the next frame */
-    PLACE_AT_ADDRESS,  /* directly outside the native frame that holds `stack_address` */
+    /* Directly outside the native frame that holds `stack_address`, or for generated code, instead.
+     */
+    PLACE_AT_ADDRESS,
     PLACE_AT_ENTRY,    /* where, inside its caller, the stack enters the file at `stack_address` */
     PLACE_AT_FUNCTION, /* of several such entries, that which leads to the function there */
-    PLACE_INSTEAD,     /* in the place of that native frame */
+    PLACE_INSTEAD,     /* in the place of the native frame that holds `stack_address` */
     /*
      * Directly outside the next call of the runtime's evaluator. Unless it is 0, `stack_address` is
      * a value that the evaluator's caller keeps in a preserved register.

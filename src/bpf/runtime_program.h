@@ -11,6 +11,8 @@
 char licence[] SEC("license") = "Dual MIT/GPL";
 
 enum {
+    LOWEST_ADDRESS = 1 << 16,
+    ADDRESS_BITS = ON_ARM64 ? 48 : 47,
     LAST_PART_START = 15 << 10,
     MOST_DESCRIBED_BYTES = 256 << 10, /* for one sample */
 };
@@ -47,6 +49,33 @@ INLINE __u64 user_word(__u64 address)
 {
     __u64 word;
     read_user(&word, sizeof(word), address);
+    return word;
+}
+
+INLINE int may_be_address(__u64 word)
+{
+    return word - LOWEST_ADDRESS < (1ULL << ADDRESS_BITS) - LOWEST_ADDRESS;
+}
+
+/*
+ * For memory whose zeros would have a meaning. A page that is swapped out, or is being moved,
+ * cannot be read from here. That is noted, and nothing is described until the program clears the
+ * note.
+ */
+INLINE int read_needed(void *bytes, __u32 size, __u64 address)
+{
+    if (read_user(bytes, size, address))
+        return 1;
+    struct runtime_sample *sample = current_sample();
+    if (sample && may_be_address(address))
+        sample->has_missed = 1;
+    return 0;
+}
+
+INLINE __u64 needed_word(__u64 address)
+{
+    __u64 word;
+    read_needed(&word, sizeof(word), address);
     return word;
 }
 
@@ -144,6 +173,8 @@ INLINE int describe_number(struct description *description, __u64 number)
 INLINE void send_description(void *context, struct runtime_sample *sample,
                              struct description *description)
 {
+    if (sample->has_missed)
+        return;
     __u64 size =
         sizeof(description->header) + at_most(description->header.size, sizeof(description->parts));
     __u64 *known = known_slot(description->header.identity);

@@ -189,12 +189,15 @@ static void refine_holders(struct stack_merger *merger, const struct runtime_sta
     while (merger->holders.count && is_at_code(&runs[merger->holders.count - 1]))
         merger->holders.count--;
     for (size_t i = merger->holders.count; i--;) {
+        struct native_frame *holder = &merger->natives.items[holders[i]];
         if (is_at_code(&runs[i]))
             holders[i] = find_entry(merger, native, instance->file_number, &runs[i], holders[i],
                                     holders[i + 1]);
         else if (instance->runtime->compiles && runs[i].count)
             holders[i] = find_compiled(merger, native, instance->file_number,
                                        i ? holders[i - 1] : 0, holders[i]);
+        else if (runs[i].place == PLACE_AT_ADDRESS && runs[i].count && !holder->is_exact)
+            holder->is_compiled |= !file_at(merger, native, holder->address);
     }
 }
 

@@ -24,19 +24,19 @@ function spin(turns) {
 }
 
 class Cart {
-  heavy() {
-    return spin(30000); // heavy
+  heavy(turns) {
+    return spin(3 * turns); // heavy
   }
 
-  light() {
-    return spin(10000); // light
+  light(turns) {
+    return spin(turns); // light
   }
 }
 
-function checkout(cart) {
+function checkout(cart, turns) {
   for (let item = 0; item < 20; item++) {
-    kept[0] = cart.heavy(); // calls heavy
-    kept[1] = cart.light(); // calls light
+    kept[0] = cart.heavy(turns); // calls heavy
+    kept[1] = cart.light(turns); // calls light
   }
 }
 
@@ -115,7 +115,8 @@ async function later() {
 }
 
 const scenes = {
-  split: () => repeat(() => checkout(new Cart())),
+  // Turns of one length could keep step with the timer.
+  split: () => repeat(() => checkout(new Cart(), (3000 + Math.random() * 6000) | 0)),
   deep: () => repeat(() => descend(200)),
   zips: () => repeat(() => zlib.deflateSync(fs.readFileSync(module.filename))),
   retired: () => repeat(() => makeHost()()),

@@ -21,7 +21,7 @@ VERIFIED_ONCE __u64 string_hash(__u64 string)
         return mix(text.address, text.size);
     __u64 *words = walk_of(sample)->scratch;
     __u64 size = at_most(text.size, HASHED_WORDS * sizeof(__u64));
-    if (bpf_probe_read_user(words, size, (const void *)(text.address + text.size - size)))
+    if (!read_needed(words, size, text.address + text.size - size))
         return 0;
     *(__u64 *)((char *)words + size) = 0;
     __u64 hash = text.size;
@@ -38,21 +38,21 @@ struct owner {
 
 INLINE struct owner owner_of(const struct ruby_parameters *ruby, const struct method *method)
 {
-    __u64 klass = method->klass, flags = user_word(klass);
+    __u64 klass = method->klass, flags = needed_word(klass);
     if ((flags & TYPE_MASK) == TYPE_INCLUDED) {
-        klass = user_word(klass + offsetof(struct object, klass));
-        flags = user_word(klass);
+        klass = needed_word(klass + offsetof(struct object, klass));
+        flags = needed_word(klass);
     }
     __u64 type = flags & TYPE_MASK;
     int is_singleton = type == TYPE_CLASS && flags & ruby->layout.singleton_flag;
     if (is_singleton) {
         klass = hidden_variable(klass, HIDDEN_ATTACHED);
-        type = user_word(klass) & TYPE_MASK;
+        type = needed_word(klass) & TYPE_MASK;
     }
     __u64 name = hidden_variable(klass, HIDDEN_PATH);
     return (struct owner){name, is_singleton,
                           type && type != TYPE_MOVED &&
-                              (user_word(name) & TYPE_MASK) != TYPE_MOVED};
+                              (needed_word(name) & TYPE_MASK) != TYPE_MOVED};
 }
 
 INLINE __u64 path_of(const struct ruby_parameters *ruby, const struct walk *walk)
@@ -65,9 +65,9 @@ INLINE __u64 path_of(const struct ruby_parameters *ruby, const struct walk *walk
 INLINE __u64 read_body(struct walk *walk)
 {
     struct object code;
-    read_user(&code, sizeof(code), walk->frame.code);
+    read_needed(&code, sizeof(code), walk->frame.code);
     int found = (code.flags & MEMO_MASK) == MEMO_CODE &&
-                read_user(&walk->body, sizeof(walk->body), code.words[0]);
+                read_needed(&walk->body, sizeof(walk->body), code.words[0]);
     return found ? code.words[0] : 0;
 }
 
@@ -136,7 +136,7 @@ INLINE int describe_code(struct description *description, struct runtime_sample 
     __u64 in_method = walk->method.entry_found;
     struct text path = string_text(ruby, path_of(ruby, walk));
     struct line_table lines;
-    if (!path.address || !read_user(&lines, sizeof(lines), body + ruby->layout.body_lines))
+    if (!path.address || !read_needed(&lines, sizeof(lines), body + ruby->layout.body_lines))
         return 0;
     __u64 words = at_most(head->code_words, 64 * RUBY_INDEX_BLOCK_WORDS);
     __u64 index_size = (words + 8) / 9 * sizeof(__u64);

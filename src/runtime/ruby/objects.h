@@ -49,7 +49,7 @@ INLINE const struct ruby_parameters *parameters_of(const struct runtime_sample *
 
 INLINE int read_object(struct object *object, __u64 value, __u64 type)
 {
-    return read_user(object, sizeof(*object), value) && (object->flags & TYPE_MASK) == type;
+    return read_needed(object, sizeof(*object), value) && (object->flags & TYPE_MASK) == type;
 }
 
 INLINE struct text string_text(const struct ruby_parameters *ruby, __u64 value)
@@ -74,7 +74,7 @@ INLINE __u64 array_item(const struct ruby_parameters *ruby, __u64 value, __u64 i
         items = value + offsetof(struct object, words);
         count = array.flags >> 15 & (ruby->layout.has_fixed_slots ? 3 : 127);
     }
-    return index < count ? user_word(items + index * sizeof(__u64)) : 0;
+    return index < count ? needed_word(items + index * sizeof(__u64)) : 0;
 }
 
 /* Gives a string. */
@@ -85,7 +85,7 @@ VERIFIED_ONCE __u64 name_of_id(__u64 id)
         return 0;
     const struct ruby_parameters *ruby = parameters_of(sample);
     __u64 serial = id > LAST_OPERATOR_ID ? id >> ID_SCOPE_BITS : id;
-    __u64 chunks = user_word(ruby->bias + ruby->symbols + SYMBOLS_CHUNKS);
+    __u64 chunks = needed_word(ruby->bias + ruby->symbols + SYMBOLS_CHUNKS);
     return array_item(ruby, array_item(ruby, chunks, serial / IDS_IN_A_CHUNK),
                       serial % IDS_IN_A_CHUNK * 2);
 }
@@ -103,10 +103,11 @@ VERIFIED_ONCE __u64 hidden_variable_of(__u64 id)
     if (!sample || id & ID_SCOPE_MASK)
         return NOT_HIDDEN;
     struct text name = string_text(parameters_of(sample), name_of_id(id));
-    __u64 start = user_word(name.address);
-    if (name.size == sizeof("__classpath__") - 1 && start == *(const __u64 *)"__classp")
+    if (name.size == sizeof("__classpath__") - 1 &&
+        needed_word(name.address) == *(const __u64 *)"__classp")
         return HIDDEN_PATH;
-    if (name.size == sizeof("__attached__") - 1 && start == *(const __u64 *)"__attach")
+    if (name.size == sizeof("__attached__") - 1 &&
+        needed_word(name.address) == *(const __u64 *)"__attach")
         return HIDDEN_ATTACHED;
     return NOT_HIDDEN;
 }
@@ -120,10 +121,10 @@ VERIFIED_ONCE __u64 variable_in_table(__u64 klass, __u64 wanted)
         __u64 hash, id, value;
     } entry;
     const __u64 deleted = ~0ULL;
-    read_user(&table, sizeof(table),
-              user_word(user_word(klass + CLASS_EXTENSION) + EXTENSION_VARIABLES));
+    read_needed(&table, sizeof(table),
+                needed_word(needed_word(klass + CLASS_EXTENSION) + EXTENSION_VARIABLES));
     for (__u64 i = 0; i < MOST_CLASS_VARIABLES && table.first + i < table.end; i++) {
-        if (!read_user(&entry, sizeof(entry), table.entries + (table.first + i) * sizeof(entry)))
+        if (!read_needed(&entry, sizeof(entry), table.entries + (table.first + i) * sizeof(entry)))
             break;
         if (entry.hash != deleted && hidden_variable_of(entry.id) == wanted)
             return entry.value;
@@ -136,15 +137,15 @@ VERIFIED_ONCE __u64 variable_in_shape(__u64 klass, __u64 wanted, __u64 vm)
     struct {
         __u64 edges, id;
         __u32 variable_count, capacity, type, parent;
-    } shape = {.parent = user_word(klass) >> 32};
-    __u64 shapes = user_word(user_word(vm) + VM_SHAPES);
+    } shape = {.parent = needed_word(klass) >> 32};
+    __u64 shapes = needed_word(needed_word(vm) + VM_SHAPES);
     for (int i = 0; i < MOST_CLASS_VARIABLES; i++) {
-        if (!read_user(&shape, sizeof(shape), shapes + shape.parent * sizeof(shape)) ||
+        if (!read_needed(&shape, sizeof(shape), shapes + shape.parent * sizeof(shape)) ||
             !shape.variable_count)
             break;
         if (hidden_variable_of(shape.id) == wanted)
-            return user_word(user_word(klass + CLASS_VARIABLES) +
-                             (shape.variable_count - 1) * sizeof(__u64));
+            return needed_word(needed_word(klass + CLASS_VARIABLES) +
+                               (shape.variable_count - 1) * sizeof(__u64));
     }
     return 0;
 }
@@ -152,7 +153,7 @@ VERIFIED_ONCE __u64 variable_in_shape(__u64 klass, __u64 wanted, __u64 vm)
 VERIFIED_ONCE __u64 hidden_variable(__u64 klass, __u64 wanted)
 {
     const struct runtime_sample *sample = current_sample();
-    __u64 type = user_word(klass) & TYPE_MASK;
+    __u64 type = needed_word(klass) & TYPE_MASK;
     if (!sample || (type != TYPE_CLASS && type != TYPE_MODULE))
         return 0;
     const struct ruby_parameters *ruby = parameters_of(sample);
@@ -160,5 +161,5 @@ VERIFIED_ONCE __u64 hidden_variable(__u64 klass, __u64 wanted)
         return variable_in_table(klass, wanted);
     if (ruby->layout.class_storage == RUBY_CLASS_SHAPE)
         return variable_in_shape(klass, wanted, ruby->bias + ruby->vm);
-    return user_word(klass + (wanted == HIDDEN_PATH ? CLASS_PATH : ruby->layout.class_attached));
+    return needed_word(klass + (wanted == HIDDEN_PATH ? CLASS_PATH : ruby->layout.class_attached));
 }

@@ -32,18 +32,18 @@ static long read_scope(__u32 index, const struct job *job)
     struct method *method = &walk->method;
     struct scope scope;
     struct method_entry entry = {0};
-    if (!read_user(&scope, sizeof(scope), walk->next_scope - offsetof(struct scope, flags)))
+    if (!read_needed(&scope, sizeof(scope), walk->next_scope - offsetof(struct scope, flags)))
         return 1;
     if (!index)
         walk->flags = scope.flags;
     if (scope.method)
-        read_user(&entry, sizeof(entry), scope.method);
+        read_needed(&entry, sizeof(entry), scope.method);
     if ((entry.flags & MEMO_MASK) == MEMO_SPECIAL_VARIABLES)
-        read_user(&entry, sizeof(entry), entry.klass);
+        read_needed(&entry, sizeof(entry), entry.klass);
     if ((entry.flags & MEMO_MASK) == MEMO_METHOD_ENTRY) {
         method->klass = entry.klass;
         method->entry_found =
-            read_user(&method->definition, sizeof(method->definition), entry.definition);
+            read_needed(&method->definition, sizeof(method->definition), entry.definition);
         return 1;
     }
     method->block_levels += (scope.flags & FRAME_KIND_MASK) == FRAME_BLOCK;
@@ -83,12 +83,11 @@ INLINE void add_control_frame(const struct job *job, __u64 kind)
     struct walk *walk = walk_of(sample);
     int has_code = kind != FRAME_C_METHOD;
     __u64 identity = is_whole(walk, kind) ? identify(has_code) : 0;
-    if (identity && describe(identity, has_code)) {
-        __u32 only = 0;
-        struct description *description = bpf_map_lookup_elem(&descriptions, &only);
-        if (description)
-            send_description(job->context, sample, description);
-    }
+    if (sample->has_missed)
+        identity = 0;
+    struct description *description = current_description();
+    if (description && identity && describe(identity, has_code))
+        send_description(job->context, sample, description);
     int has_place = has_code && !has_stale_place(parameters_of(sample), walk);
     if (!add_frame(sample, identity, has_place ? walk->frame.pc : 0) ||
         !(walk->flags & FRAME_IS_ENTRY))
@@ -116,6 +115,7 @@ static long read_control_frame(__u32 index, const struct job *job)
     if (walk->next_frame >= walk->end || sample->payload.header.is_cut ||
         !read_user(&walk->frame, size, walk->next_frame))
         return 1;
+    sample->has_missed = 0;
     walk->depth = index;
     walk->next_frame += size;
     walk->next_scope = walk->frame.scope;

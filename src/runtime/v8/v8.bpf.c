@@ -11,6 +11,7 @@ enum {
     ENTRY_SAVED_EXIT = ON_ARM64 ? -24 : -64,
     SLOTS_BELOW_FP = 5 * WORD,
     SHARED_CODE = 8,
+    UNREAD_FUNCTION = 2,         /* no reference, so nothing is read through it */
     LONGEST_BASELINE_ENTRY = 48, /* up to the call of the builtin that makes its frame */
 };
 
@@ -37,14 +38,14 @@ SUBPROGRAM int add_v8_frame(enum v8_kind kind, __u64 identity, __u32 position,
     struct runtime_sample *sample = current_sample();
     struct payload_frame *frame = sample ? add_frame(sample, identity, position) : NULL;
     if (frame) {
-        frame->kind = kind;
+        frame->kind = sample->has_missed ? V8_UNKNOWN : kind;
         frame->place = place;
         frame->stack_address = stack_address;
     }
     return 1;
 }
 
-/* The SharedFunctionInfo of the frame in hand, or 0 if it is not a function's. */
+/* The SharedFunctionInfo of the frame in hand, or UNREAD_FUNCTION, or 0 if it is no function's. */
 SUBPROGRAM __u64 function_of_frame(void)
 {
     struct runtime_sample *sample = current_sample();
@@ -56,15 +57,16 @@ SUBPROGRAM __u64 function_of_frame(void)
         state->fp - 2 * WORD < sample->registers.sp)
         return 0;
     unsigned type = type_of(state->slots.function);
-    if (type - offsets->first_function_type >= FUNCTION_TYPE_COUNT)
-        return 0;
+    int is_function = type - offsets->first_function_type < FUNCTION_TYPE_COUNT;
     /* Other code may happen to have saved a function in that place. */
-    if (!state->is_among_v8_frames) {
+    if (is_function && !state->is_among_v8_frames) {
         type = type_of(state->slots.context_or_marker);
-        if (type < offsets->first_context_type || type > offsets->last_context_type)
-            return 0;
+        is_function = type >= offsets->first_context_type && type <= offsets->last_context_type;
     }
-    return field(state->slots.function, offsets->function_shared);
+    __u64 shared = is_function ? field(state->slots.function, offsets->function_shared) : 0;
+    if (sample->has_missed && (state->is_among_v8_frames || !is_cpp(sample, state->pc)))
+        return UNREAD_FUNCTION;
+    return shared;
 }
 
 /* The SharedFunctionInfo that the optimised code in hand was made from, or 0. */
@@ -213,8 +215,8 @@ SUBPROGRAM int take_next_step(void)
         add_function_frame(shared, state->pc - 1, 0);
     } else if (state->is_among_v8_frames &&
                (marker == ENTRY_MARKER || marker == CONSTRUCT_ENTRY_MARKER)) {
-        __u64 exit = user_word(state->fp + ENTRY_SAVED_EXIT);
-        state->is_among_v8_frames = exit != 0;
+        __u64 exit = needed_word(state->fp + ENTRY_SAVED_EXIT);
+        state->is_among_v8_frames = exit || sample->has_missed;
         move_to_frame(state, exit, 0);
         return 0;
     } else if (!state->is_among_v8_frames && find_code(state->pc - 1) &&
@@ -319,7 +321,7 @@ static long step(__u32 index, event **context)
     if (!sample)
         return 1;
     struct v8_state *state = state_of(sample);
-    state->want_count = 0;
+    state->want_count = sample->has_missed = 0;
     if (index)
         take_next_step();
     else

@@ -62,7 +62,7 @@ static long search_block(__u32 index, void *unused)
     for (int at = SEARCH_SIZE - CODE_ALIGNMENT; at >= 0; at -= CODE_ALIGNMENT) {
         /* Few words of machine code look like an address. */
         __u64 map = state->search_words[at / WORD];
-        if (first + at <= last && map >= LOWEST_ADDRESS && !(map >> ADDRESS_BITS) &&
+        if (first + at <= last && may_be_address(map) &&
             type_of(first + at + V8_HEAP_TAG) == offsets->header_type) {
             state->search_header = first + at + V8_HEAP_TAG;
             return 1;
@@ -79,12 +79,8 @@ INLINE int may_start_heap_page(__u64 address)
     return word && !(word >> 32);
 }
 
-/* Sets the code in hand. */
-SUBPROGRAM int find_code(__u64 address)
+INLINE int search_code(struct runtime_sample *sample, __u64 address)
 {
-    struct runtime_sample *sample = current_sample();
-    if (!sample || address - parameters_of(sample)->text_start < parameters_of(sample)->text_size)
-        return 0;
     struct v8_state *state = state_of(sample);
     __u64 aligned = address & -(__u64)CODE_ALIGNMENT, key = mix(sample->salt, aligned);
     __u32 index = key % REMEMBERED_HEADERS;
@@ -110,4 +106,16 @@ SUBPROGRAM int find_code(__u64 address)
     if (remembered)
         *remembered = (struct remembered_header){key, state->search_header, contents};
     return 1;
+}
+
+/* Sets the code in hand. Much of what it tries as an address is none, so it misses nothing. */
+SUBPROGRAM int find_code(__u64 address)
+{
+    struct runtime_sample *sample = current_sample();
+    if (!sample || address - parameters_of(sample)->text_start < parameters_of(sample)->text_size)
+        return 0;
+    __u32 had_missed = sample->has_missed;
+    int is_found = search_code(sample, address);
+    sample->has_missed = had_missed;
+    return is_found;
 }

@@ -65,12 +65,6 @@ SUBPROGRAM int send_run(event *context, __u64 first, __u64 address, __u64 size)
     return 1;
 }
 
-INLINE struct description *description_in_hand(void)
-{
-    __u32 only = 0;
-    return bpf_map_lookup_elem(&descriptions, &only);
-}
-
 INLINE int describe_next_piece(struct v8_state *state, struct description *description)
 {
     const struct piece *piece = &state->piece;
@@ -84,7 +78,7 @@ INLINE int describe_next_piece(struct v8_state *state, struct description *descr
 SUBPROGRAM int send_with_name(event *context, __u64 name)
 {
     struct runtime_sample *sample = current_sample();
-    struct description *description = description_in_hand();
+    struct description *description = current_description();
     if (!sample || !description)
         return 0;
     struct v8_state *state = state_of(sample);
@@ -134,13 +128,14 @@ SUBPROGRAM __u64 identify_function(__u64 shared)
 INLINE int describe_script(event *context, struct runtime_sample *sample, __u64 script,
                            __u64 identity)
 {
-    if (is_known(identity))
+    if (is_known(identity) || sample->has_missed)
         return 0;
     struct v8_state *state = state_of(sample);
     struct piece *source = &state->piece;
     state->pending_count = 0;
-    if (!find_piece(field(script, V8_SCRIPT_SOURCE)) || state->pending_count)
+    if (!find_piece(field(script, V8_SCRIPT_SOURCE)) || state->pending_count || sample->has_missed)
         *source = (struct piece){0};
+    sample->has_missed = 0; /* without the source, only lines are lacking */
     if (source->length * source->width <= LONGEST_SENT_SOURCE)
         send_run(context, v8_chunk_identity(identity, V8_RUN_SOURCE, 0), source->address,
                  source->length * source->width);
@@ -286,7 +281,7 @@ static long describe_inlined_function(__u32 index, event **context)
 static long describe_inlining(__u32 index, const __u64 *outer_function)
 {
     struct runtime_sample *sample = current_sample();
-    struct description *description = description_in_hand();
+    struct description *description = current_description();
     if (!sample || !description)
         return 1;
     const struct v8_state *state = state_of(sample);
@@ -341,7 +336,7 @@ SUBPROGRAM int begin_optimised(event *context, __u64 data, __u64 function, __u64
 SUBPROGRAM int describe_optimised(event *context, __u64 data, __u64 function, __u64 identity)
 {
     struct runtime_sample *sample = current_sample();
-    struct description *description = description_in_hand();
+    struct description *description = current_description();
     if (!sample || !description)
         return 0;
     struct v8_state *state = state_of(sample);

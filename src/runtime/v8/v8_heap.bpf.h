@@ -7,8 +7,6 @@
 
 enum {
     WORD = 8,
-    ADDRESS_BITS = 47,
-    LOWEST_ADDRESS = 1 << 16,
     NO_TYPE = 0xffff,
     MAP_TYPE = 12,
     FIRST_NONSTRING_TYPE = 128,
@@ -103,13 +101,13 @@ INLINE int is_reference(__u64 word)
 
 INLINE __u64 field(__u64 object, __u64 offset)
 {
-    return user_word(object - V8_HEAP_TAG + offset);
+    return needed_word(object - V8_HEAP_TAG + offset);
 }
 
 INLINE __u32 field_32(__u64 object, __u64 offset)
 {
     __u32 value;
-    read_user(&value, sizeof(value), object - V8_HEAP_TAG + offset);
+    read_needed(&value, sizeof(value), object - V8_HEAP_TAG + offset);
     return value;
 }
 
@@ -147,9 +145,9 @@ SUBPROGRAM int type_of(__u64 object)
         return NO_TYPE;
     __u64 map = field(object, 0);
     if (!is_reference(map))
-        map = user_word(map);
+        map = needed_word(map);
     __u16 type;
-    if (!is_reference(map) || !read_user(&type, sizeof(type), map - V8_HEAP_TAG + MAP_TYPE))
+    if (!is_reference(map) || !read_needed(&type, sizeof(type), map - V8_HEAP_TAG + MAP_TYPE))
         return NO_TYPE;
     return type;
 }

@@ -84,7 +84,7 @@ static long try_as_root(__u32 index, void *unused)
         return 1;
     if (!index)
         word = sample->registers.r13;
-    if (word % WORD || word >> ADDRESS_BITS || word < LOWEST_ADDRESS)
+    if (word % WORD || !may_be_address(word))
         return 0;
     if (exit_frame_of(word))
         slot->root = word;

@@ -58,6 +58,9 @@ def check_shop(samples, is_compiled=False):
     assert_split(samples, "ruby", "Shop::Cart#heavy", "Shop::Cart#light")
     counting = within(samples, "ruby", "Shop::Cart#count")
     assert whole_share(counting) > 0.97
+    leaf_lines = {line_of("count"), line_of("count") + 1}  # it returns on the line of its `end`
+    if is_compiled:
+        leaf_lines.add(None)
     for sample in counting:
         _, *callers, weight, leaf = reversed(frames_of(sample, "ruby"))
         assert [frame["sym"] for frame in callers] == [name for name, _ in CALLS]
@@ -65,7 +68,7 @@ def check_shop(samples, is_compiled=False):
         for frame, mark in zip([*callers, weight], marks):
             if mark:
                 assert (Path(frame["file"]).name, frame["line"]) == ("shop.rb", line_of(mark))
-        assert leaf.get("line") == line_of("count") or (is_compiled and not leaf.get("line"))
+        assert leaf.get("line") in leaf_lines
 
 
 def test_names_files_lines_and_a_known_split(cgperf, ruby):

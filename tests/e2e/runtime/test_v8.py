@@ -1,6 +1,7 @@
 """JavaScript's functions in node, in their places among the native ones."""
 
 import re
+from itertools import dropwhile
 from pathlib import Path
 
 import pytest
@@ -190,8 +191,11 @@ def test_each_function_is_there_once_beside_a_map(cgperf, runc, cgroup, flag):
                              *web.argv)
     samples = cgperf.samples("perf.data")
     check_split(samples)
-    assert not [frame for sample in within(samples, "v8", "checkout") for frame in sample["stack"]
-                if not frame.get("runtime") and "node_shop" in (frame["sym"] or "")]
+    for sample in within(samples, "v8", "checkout"):
+        # A function that has yet to make its frame is known only to the map.
+        stack = dropwhile(lambda frame: not frame.get("runtime"), sample["stack"])
+        assert not [frame for frame in stack
+                    if not frame.get("runtime") and "node_shop" in (frame["sym"] or "")]
 
 
 def test_names_outlive_a_brief_container_with_its_own_users(cgperf, perf, runc, cgroup):
