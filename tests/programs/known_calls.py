@@ -28,18 +28,19 @@ def spin(count=2000):
     return total
 
 
-def larger():
-    spin(30000)
+def larger(turns):
+    spin(3 * turns)
 
 
-def smaller():
-    spin(10000)
+def smaller(turns):
+    spin(turns)
 
 
 def split():
     for _ in rounds():
-        larger()
-        smaller()
+        turns = 5000 + time.monotonic_ns() % 10007  # one length could keep step with the timer
+        larger(turns)
+        smaller(turns)
 
 
 def traced(function):
