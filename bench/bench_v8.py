@@ -6,6 +6,7 @@ import json
 import math
 import os
 import socket
+import statistics
 import subprocess
 import urllib.request
 from collections import Counter
@@ -17,10 +18,12 @@ from harness.measure import Command, Cost, measure
 from harness.serving import (HOTTEST, RATE, ROUND_SECONDS, Function, Server, add_recorder_cost,
                              add_slowdowns, largest_gap, our_command, under_load, without_workload)
 from harness.table import Target
+from harness.workloads import WORKLOADS
 
 PACKAGES = ("typescript@5.9.3", "express@4.21.2")
-APPLICATION = Path(__file__).with_name("workloads") / "catalogue.js"
+APPLICATION = WORKLOADS / "catalogue.js"
 SECONDS = 20
+DEPTH = 60
 
 
 def function_of(file: str, name: str) -> Function:
@@ -126,7 +129,23 @@ def run_server(bench: Bench, modules: Path) -> None:
     add_gap(bench, job, folder, seconds)
 
 
+def time_taken(bench: Bench) -> None:
+    job, folder = f"v8: time that a sample takes, {DEPTH} calls deep", bench.folder / "deep"
+    say("timing the interruptions of JavaScript")
+
+    def microseconds_under(program: str | Path, *flags: str) -> float:
+        measure([program, "record", *flags, "-o", "perf.data", "-F", RATE, "--", "node",
+                 WORKLOADS / "lost_time.js", RATE, DEPTH], folder, keep_output=True)
+        return int((folder / "stdout").read_text()) / 1000
+
+    rounds = [(microseconds_under(bench.cgperf), microseconds_under("perf", "-g"))
+              for _ in range(bench.runs)]
+    for name, times in zip(("cgperf", "perf fp"), zip(*rounds)):
+        bench.figure(job, name, statistics.median(times), "µs")
+
+
 def run(bench: Bench) -> None:
+    time_taken(bench)
     prefix = bench.folder / "npm"
     subprocess.run(["npm", "install", "--prefix", prefix, "--ignore-scripts", "--no-audit",
                     "--no-fund", "--loglevel=error", *PACKAGES],

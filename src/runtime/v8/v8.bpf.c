@@ -342,6 +342,7 @@ int cgperf_v8(void *context)
     state->pc = sample->registers.ip;
     state->is_among_v8_frames = state->has_ended = 0;
 
+    forget_blocks();
     bpf_loop(MOST_STEPS, step, (event **)&context, 0);
     /* The walk has not come to where JavaScript was entered. */
     if (state->is_among_v8_frames)

@@ -75,7 +75,7 @@ static long search_block(__u32 index, void *unused)
 /* A page of the heap starts with its size or its flags, as a library's code seldom does. */
 INLINE int may_start_heap_page(__u64 address)
 {
-    __u64 word = user_word(address);
+    __u64 word = heap_word(address);
     return word && !(word >> 32);
 }
 
@@ -86,7 +86,7 @@ INLINE int search_code(struct runtime_sample *sample, __u64 address)
     __u32 index = key % REMEMBERED_HEADERS;
     struct remembered_header *remembered = bpf_map_lookup_elem(&v8_headers, &index);
 
-    __u64 contents = user_word(aligned);
+    __u64 contents = heap_word(aligned);
     if (remembered && remembered->key == key && remembered->contents == contents &&
         open_code(remembered->header, address))
         return 1;

@@ -2,13 +2,12 @@
 /* Reads V8's objects. The thread that owns them stands still meanwhile, but may be collecting. */
 #pragma once
 
-#include "bpf/runtime_program.h"
+#include "runtime/v8/v8_memory.bpf.h"
 #include "runtime/v8/v8_protocol.h"
 
 enum {
-    WORD = 8,
     NO_TYPE = 0xffff,
-    MAP_TYPE = 12,
+    MAP_TYPE_SHIFT = 32,
     FIRST_NONSTRING_TYPE = 128,
     STRING_LENGTH = 12,
     STRING_CONTENT = 16,
@@ -101,14 +100,12 @@ INLINE int is_reference(__u64 word)
 
 INLINE __u64 field(__u64 object, __u64 offset)
 {
-    return needed_word(object - V8_HEAP_TAG + offset);
+    return heap_word(object - V8_HEAP_TAG + offset);
 }
 
 INLINE __u32 field_32(__u64 object, __u64 offset)
 {
-    __u32 value;
-    read_needed(&value, sizeof(value), object - V8_HEAP_TAG + offset);
-    return value;
+    return heap_half_word(object - V8_HEAP_TAG + offset);
 }
 
 INLINE __s64 integer_of(__u64 word)
@@ -139,17 +136,16 @@ INLINE __u64 follow(__u64 object)
 }
 
 /* A moved object is still whole where it was, for as long as anything refers to it there. */
-SUBPROGRAM int type_of(__u64 object)
+INLINE int type_of(__u64 object)
 {
     if (!is_reference(object))
         return NO_TYPE;
     __u64 map = field(object, 0);
     if (!is_reference(map))
-        map = needed_word(map);
-    __u16 type;
-    if (!is_reference(map) || !read_needed(&type, sizeof(type), map - V8_HEAP_TAG + MAP_TYPE))
-        return NO_TYPE;
-    return type;
+        map = heap_word(map);
+    /* No map's word is 0: it has the size of its objects too. */
+    __u64 word = is_reference(map) ? field(map, WORD) : 0;
+    return word ? (__u16)(word >> MAP_TYPE_SHIFT) : NO_TYPE;
 }
 
 INLINE int is_text(__u64 object)
