@@ -176,10 +176,9 @@ static struct error *read_input(struct replay_options options, const char *path,
     return error;
 }
 
-static struct error *read_recordings(const struct read_request *request, struct consumer *consumer,
-                                     struct thinning *thinning)
+static struct error *read_recordings(const struct read_request *request, struct filter *filter,
+                                     struct consumer *consumer, struct thinning *thinning)
 {
-    AUTO(filter) *filter = filter_new(request->selection);
     filter_set_span(filter, request->span);
     struct replay_options options = {
         .request = request, .filter = filter, .consumer = consumer, .thinning = thinning};
@@ -194,12 +193,12 @@ static struct error *read_recordings(const struct read_request *request, struct 
     return filter_conclude(filter);
 }
 
-struct error *read_profile(const struct read_request *request, const struct profile_detail *detail,
-                           struct profile **profile)
+static struct error *count_samples(const struct read_request *request, struct filter *filter,
+                                   const struct profile_detail *detail, struct profile **profile)
 {
     struct consumer *aggregator = aggregator_new(detail);
     struct thinning thinning = {0};
-    struct error *error = read_recordings(request, aggregator, &thinning);
+    struct error *error = read_recordings(request, filter, aggregator, &thinning);
     AUTO(profile) *read = error ? NULL : aggregator_take(aggregator);
     aggregator_free(aggregator);
     *profile = NULL;
@@ -212,6 +211,22 @@ struct error *read_profile(const struct read_request *request, const struct prof
     }
     *profile = TAKE(read);
     return NULL;
+}
+
+struct error *read_profile(const struct read_request *request, const struct profile_detail *detail,
+                           struct profile **profile)
+{
+    AUTO(filter) *filter = filter_new(request->selection);
+    struct error *error = count_samples(request, filter, detail, profile);
+    bool can_repeat = error && !request->code && read_request_can_repeat(request);
+    if (!can_repeat || !filter_took_name_for_prefix(filter))
+        return error;
+    error_free(error);
+    struct read_request again = *request;
+    again.losses_were_told = true;
+    again.opened = NULL;
+    AUTO(filter) *wiser = filter_new_after(filter);
+    return count_samples(&again, wiser, detail, profile);
 }
 
 bool read_request_can_repeat(const struct read_request *request)
@@ -228,7 +243,8 @@ struct error *read_stream(const struct read_request *request, const struct strea
                           struct output *output)
 {
     struct consumer *streamer = streamer_new(printer, output);
-    struct error *error = read_recordings(request, streamer, &(struct thinning){0});
+    AUTO(filter) *filter = filter_new(request->selection);
+    struct error *error = read_recordings(request, filter, streamer, &(struct thinning){0});
     streamer_free(streamer);
     return error;
 }

@@ -67,6 +67,23 @@ struct filter *filter_new(const struct selection *selection)
     return filter;
 }
 
+bool filter_took_name_for_prefix(const struct filter *filter)
+{
+    vector_for_each(choice, &filter->ledger->context.containers)
+        if (choice->is_name && choice->by_prefix)
+            return true;
+    return false;
+}
+
+struct filter *filter_new_after(const struct filter *earlier)
+{
+    struct filter *filter = filter_new(earlier->selection);
+    vector_for_each(choice, &earlier->ledger->context.containers)
+        vector_push(&filter->ledger->context.containers,
+                    (struct container_choice){.is_name = choice->is_name});
+    return filter;
+}
+
 void filter_set_span(struct filter *filter, struct time_span span)
 {
     filter->asked = span;

@@ -317,7 +317,7 @@ struct error *selector_context_conclude(const struct selector_context *context)
         if (choice->by_prefix && other)
             return error_cure(
                 error_new("--container %s fits both %s and %s", wanted, choice->by_prefix, other),
-                "Give more of the id.");
+                choice->is_name ? "Give the id of the one that you mean." : "Give more of the id.");
     }
     return NULL;
 }

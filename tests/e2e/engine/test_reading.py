@@ -65,6 +65,13 @@ def test_a_selector_that_fails_says_what_exists(cgperf, host, command, selectors
     assert result.returncode == 1 and message in result.stderr
 
 
+@pytest.mark.parametrize("first, second", [("other", "named"), ("named", "other")])
+def test_a_name_wins_over_an_id_of_another_recording(cgperf, first, second):
+    Composer().cgroup(5, f"/docker-db{'1' * 62}.scope").sample(1, cgroup=5).write("other")
+    Composer().cgroup(5, "/shop").container(5, "db").sample(2, cgroup=5).write("named")
+    assert list(cgperf.counts(first, "pid", "-i", second, "--container", "db")) == [2]
+
+
 def test_one_value_that_matches_nothing_is_a_warning(cgperf, host):
     assert "no sample matches --pid 9\n" in cgperf("script", "-i", host, "--pid", "1,9").stderr
 
