@@ -196,3 +196,10 @@ INLINE int finish_sample(void *context, struct runtime_sample *sample)
                      sizeof(payload->header) + count * sizeof(struct payload_frame));
     return !sample->ring_is_full;
 }
+
+/* For a thread that was not found to run the language, though it may if a page was missed. */
+INLINE int finish_without_frames(void *context, struct runtime_sample *sample)
+{
+    sample->payload.header.is_cut = sample->has_missed;
+    return finish_sample(context, sample);
+}

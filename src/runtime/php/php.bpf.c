@@ -198,9 +198,12 @@ INLINE struct zend_instruction read_instruction(struct runtime_sample *sample, _
 /* An internal function is smaller than the other kinds, so memory may end after it. */
 INLINE void read_function(struct walk *walk)
 {
-    if (!read_user(&walk->function, sizeof(walk->function), walk->frame.function))
-        read_user(&walk->function, __builtin_offsetof(union zend_function, class) + sizeof(__u64),
-                  walk->frame.function);
+    if (read_user(&walk->function, sizeof(walk->function), walk->frame.function))
+        return;
+    read_user(&walk->function, __builtin_offsetof(union zend_function, class) + sizeof(__u64),
+              walk->frame.function);
+    if (walk->function.type != INTERNAL_FUNCTION)
+        walk->function.type = 0;
 }
 
 INLINE int is_user_code(const struct walk *walk)
@@ -235,17 +238,22 @@ INLINE __u32 line_of_yield_from(struct runtime_sample *sample, __u64 address)
 /*
  * Generators that wait in `yield from` are not in the chain of frames. One placeholder stands for
  * them all, and they lead from the outermost inwards, so their frames are turned round at the end.
+ * False if one cannot be read.
  */
-INLINE void read_generator(struct runtime_sample *sample, __u64 *frame)
+INLINE int read_generator(struct runtime_sample *sample, __u64 *frame)
 {
     struct walk *walk = walk_of(sample);
     const struct php_offsets *offsets = &parameters_of(sample)->offsets;
-    *frame = user_word(walk->generator + offsets->generator_frame);
-    walk->generator = user_word(walk->generator + offsets->generator_delegate);
+    __u64 delegate;
+    if (!read_user(frame, sizeof(*frame), walk->generator + offsets->generator_frame) ||
+        !read_user(&delegate, sizeof(delegate), walk->generator + offsets->generator_delegate))
+        return 0;
+    walk->generator = delegate;
     if (walk->generator && *frame && *frame != walk->inner)
-        return;
+        return 1;
     *frame = walk->generator = 0;
     bpf_loop((sample->payload.header.frame_count - walk->chain_start) / 2, swap_pair, NULL, 0);
+    return 1;
 }
 
 #if ON_ARM64
@@ -344,7 +352,8 @@ static long step(__u32 index __attribute__((unused)), void **context)
     struct walk *walk = walk_of(sample);
     __u64 address = walk->next;
     if (walk->generator) {
-        read_generator(sample, &address);
+        if (!read_generator(sample, &address))
+            return STOP;
         if (!address)
             return GO_ON;
     }

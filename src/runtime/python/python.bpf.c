@@ -79,12 +79,12 @@ INLINE int enter_thread(struct runtime_sample *sample, __u64 thread)
 {
     const struct python_layout *layout = layout_of(sample);
     struct walk *walk = walk_of(sample);
-    if (!is_this_thread(sample, user_word(thread + layout->thread_id)))
+    if (!is_this_thread(sample, needed_word(thread + layout->thread_id)))
         return 0;
     if (layout->thread_cframe)
-        walk->cframe = user_word(thread + layout->thread_cframe);
-    walk->frame = user_word(layout->thread_frame ? thread + layout->thread_frame
-                                                 : walk->cframe + layout->cframe_frame);
+        walk->cframe = needed_word(thread + layout->thread_cframe);
+    walk->frame = needed_word(layout->thread_frame ? thread + layout->thread_frame
+                                                   : walk->cframe + layout->cframe_frame);
     return walk->frame != 0;
 }
 
@@ -98,13 +98,13 @@ static long try_next_thread(__u32 index, void *unused)
     struct walk *walk = walk_of(sample);
     walk->searched = index;
     if (walk->thread)
-        walk->thread = user_word(walk->thread + PYTHON_THREAD_NEXT);
+        walk->thread = needed_word(walk->thread + PYTHON_THREAD_NEXT);
     if (!walk->thread) {
-        walk->interpreter =
-            user_word(index ? walk->interpreter + layout->interpreter_next : layout->interpreters);
+        walk->interpreter = needed_word(index ? walk->interpreter + layout->interpreter_next
+                                              : layout->interpreters);
         if (!walk->interpreter)
             return STOP;
-        walk->thread = user_word(walk->interpreter + layout->interpreter_threads);
+        walk->thread = needed_word(walk->interpreter + layout->interpreter_threads);
     }
     return walk->thread && enter_thread(sample, walk->thread) ? STOP : GO_ON;
 }
@@ -118,6 +118,7 @@ INLINE void find_thread(struct runtime_sample *sample)
     walk->thread = walk->frame = 0;
     if (last && enter_thread(sample, *last))
         return;
+    sample->has_missed = 0;
     bpf_loop(MOST_THREADS, try_next_thread, NULL, 0);
     if (walk->frame && walk->searched >= FEW_THREADS)
         bpf_map_update_elem(&thread_states, &key, &walk->thread, BPF_ANY);
@@ -195,7 +196,7 @@ INLINE __u64 identify(struct runtime_sample *sample, __u64 code)
 
 INLINE int is_living_code(const struct walk *walk)
 {
-    return (__u32)type_name(code_word(walk, PYTHON_OBJECT_TYPE)) == TYPE_NAME_CODE &&
+    return may_be_named(code_word(walk, PYTHON_OBJECT_TYPE), TYPE_NAME_CODE, ~0U) &&
            code_word(walk, 0);
 }
 
@@ -206,13 +207,13 @@ SUBPROGRAM int describe_text(__u64 text)
     if (!sample || !description)
         return 0;
     const struct python_layout *layout = layout_of(sample);
-    __u64 state = user_word(text + PYTHON_TEXT_STATE), width = state >> 2 & 7;
+    __u64 state = needed_word(text + PYTHON_TEXT_STATE), width = state >> 2 & 7;
     if (!type_has_flag(text, TYPE_IS_TEXT))
         return 0;
-    __u64 length = at_most(user_word(text + PYTHON_OBJECT_SIZE), LONGEST_TEXT);
+    __u64 length = at_most(needed_word(text + PYTHON_OBJECT_SIZE), LONGEST_TEXT);
     __u64 start = text + (state & TEXT_IS_ASCII ? layout->text_ascii : layout->text_compact);
     if (!(state & TEXT_IS_COMPACT))
-        start = user_word(text + layout->text_compact);
+        start = needed_word(text + layout->text_compact);
     return describe_number(description, width) &&
            describe_bytes(description, start, length * width);
 }
@@ -251,6 +252,7 @@ INLINE __u64 identity_of(void *context, struct runtime_sample *sample, __u64 fra
     walk->identity = read_user(walk->code_bytes, CODE_BYTES, code) ? identify(sample, code) : 0;
     struct description *description =
         walk->identity ? begin_description(sample, walk->identity) : NULL;
+    sample->has_missed = 0;
     if (description && describe(frame))
         send_description(context, sample, description);
     return walk->identity;
@@ -318,7 +320,7 @@ int cgperf_python(void *context)
     struct walk *walk = walk_of(sample);
     find_thread(sample);
     if (!walk->frame)
-        return 1;
+        return finish_without_frames(context, sample);
     walk->code = walk->file = walk->is_whole = 0;
     bpf_loop(MOST_STEPS, read_next_frame, &context, 0);
     sample->payload.header.is_cut = !walk->is_whole;

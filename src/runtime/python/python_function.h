@@ -39,9 +39,12 @@ INLINE int type_has_flag(__u64 object, __u64 flag)
     return (user_word(user_word(object + PYTHON_OBJECT_TYPE) + PYTHON_TYPE_FLAGS) & flag) != 0;
 }
 
-INLINE __u64 type_name(__u64 type)
+/* A name lies among the file's constants, which a forked process may have yet to fault in. */
+INLINE int may_be_named(__u64 type, __u64 name, __u64 mask)
 {
-    return user_word(user_word(type + PYTHON_TYPE_NAME));
+    __u64 address = user_word(type + PYTHON_TYPE_NAME), start;
+    return read_user(&start, sizeof(start), address) ? (start & mask) == name
+                                                     : may_be_address(address);
 }
 
 /* This and the next give 0 for none. */
@@ -52,7 +55,7 @@ SUBPROGRAM __u64 qualified_name_in(__u64 object, __u64 code, __u64 code_offset, 
     if (user_word(object + code_offset) != code)
         object = user_word(object + WRAPPED);
     if (user_word(object + code_offset) != code ||
-        type_name(user_word(object + PYTHON_OBJECT_TYPE)) != TYPE_NAME_FUNCTION)
+        !may_be_named(user_word(object + PYTHON_OBJECT_TYPE), TYPE_NAME_FUNCTION, ~0ULL))
         return 0;
     return user_word(object + name_offset);
 }

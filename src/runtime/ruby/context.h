@@ -6,7 +6,7 @@
 
 INLINE __u64 frame_flags(__u64 frame)
 {
-    return user_word(user_word(frame + offsetof(struct control_frame, scope)));
+    return needed_word(needed_word(frame + offsetof(struct control_frame, scope)));
 }
 
 /* False between two fibers, and in a native thread that Ruby's threads share and have left. */

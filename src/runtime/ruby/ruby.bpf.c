@@ -122,6 +122,8 @@ static long read_control_frame(__u32 index, const struct job *job)
     walk->flags = walk->method.entry_found = walk->method.block_levels = walk->method.in_eval = 0;
     bpf_loop(MOST_SCOPES, read_scope, (void *)job, 0);
 
+    /* Only its flags tell whether it has a tag, and so where the frames outside it belong. */
+    sample->payload.header.is_cut = sample->has_missed && !walk->flags;
     __u64 kind = walk->flags & FRAME_KIND_MASK;
     /* A top frame that runs no code stands in while an extension starts. */
     if (kind == FRAME_DUMMY || (kind == FRAME_TOP && !walk->frame.pc))
@@ -160,8 +162,10 @@ SEC("perf_event")
 int cgperf_ruby(void *context)
 {
     struct job job = {context, current_sample()};
-    if (!job.sample || !find_context(&job))
+    if (!job.sample)
         return 1;
+    if (!find_context(&job))
+        return finish_without_frames(context, job.sample);
     struct walk *walk = walk_of(job.sample);
     walk->outermost_tag = walk->tag_count = walk->entry_count = walk->c_callee = 0;
     job.sample->payload.header.own_stack = walk->context.stack;

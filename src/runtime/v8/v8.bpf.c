@@ -51,7 +51,7 @@ SUBPROGRAM __u64 function_of_frame(void)
     struct runtime_sample *sample = current_sample();
     if (!sample)
         return 0;
-    const struct v8_state *state = state_of(sample);
+    struct v8_state *state = state_of(sample);
     const struct v8_offsets *offsets = offsets_of(sample);
     if (!is_reference(state->slots.context_or_marker) ||
         state->fp - 2 * WORD < sample->registers.sp)
@@ -64,9 +64,13 @@ SUBPROGRAM __u64 function_of_frame(void)
         is_function = type >= offsets->first_context_type && type <= offsets->last_context_type;
     }
     __u64 shared = is_function ? field(state->slots.function, offsets->function_shared) : 0;
-    if (sample->has_missed && (state->is_among_v8_frames || !is_cpp(sample, state->pc)))
+    if (!sample->has_missed)
+        return shared;
+    if (state->is_among_v8_frames)
         return UNREAD_FUNCTION;
-    return shared;
+    if (!is_cpp(sample, state->pc))
+        state->doubtful_fp = state->fp;
+    return 0;
 }
 
 /* The SharedFunctionInfo that the optimised code in hand was made from, or 0. */
@@ -179,7 +183,7 @@ SUBPROGRAM int add_function_frame(__u64 shared, __u64 address, int is_innermost)
     if (is_cpp(sample, state->pc) && !is_generated)
         return add_v8_frame(V8_UNKNOWN, 0, 0, PLACE_AT_ADDRESS, state->fp);
     /* It may be calling from a function that was inlined into it. */
-    if (sample->payload.header.frame_count && script_of(offsets, shared))
+    if (!is_innermost && script_of(offsets, shared))
         add_v8_frame(V8_UNKNOWN, 0, 0, PLACE_WITH_CALLER, 0);
     __u64 function = identify_function(shared);
     want_description(V8_FUNCTION, function, shared, 0);
@@ -211,6 +215,9 @@ SUBPROGRAM int take_next_step(void)
     __u64 marker = state->slots.context_or_marker;
     __u64 shared = function_of_frame();
     if (shared) {
+        if (state->doubtful_fp)
+            add_v8_frame(V8_UNKNOWN, 0, 0, PLACE_AT_ADDRESS, state->doubtful_fp);
+        state->doubtful_fp = 0;
         state->is_among_v8_frames = 1;
         add_function_frame(shared, state->pc - 1, 0);
     } else if (state->is_among_v8_frames &&
@@ -340,7 +347,7 @@ int cgperf_v8(void *context)
     struct v8_state *state = state_of(sample);
     state->fp = sample->registers.fp;
     state->pc = sample->registers.ip;
-    state->is_among_v8_frames = state->has_ended = 0;
+    state->is_among_v8_frames = state->has_ended = state->doubtful_fp = 0;
 
     forget_blocks();
     bpf_loop(MOST_STEPS, step, (event **)&context, 0);

@@ -41,6 +41,7 @@ struct v8_state {
         __u64 caller_fp, return_address;
     } slots;
     __u64 is_among_v8_frames, has_ended;
+    __u64 doubtful_fp; /* of an unreadable frame, which counts if JavaScript is found outside it */
 
     struct remembered_root {
         __u64 thread, root;
@@ -182,8 +183,10 @@ SUBPROGRAM int find_piece(__u64 string)
             return 0;
         piece->width = type & STRING_IS_NARROW ? 1 : 2;
         piece->is_external = (type & STRING_SHAPE_MASK) == STRING_EXTERNAL;
-        __u64 second = field(string, STRING_SECOND);
-        switch (type & STRING_SHAPE_MASK) {
+        int shape = type & STRING_SHAPE_MASK;
+        __u64 second =
+            shape == STRING_SEQUENTIAL || shape == STRING_THIN ? 0 : field(string, STRING_SECOND);
+        switch (shape) {
         case STRING_SEQUENTIAL:
             piece->address = string - V8_HEAP_TAG + STRING_CONTENT + skipped * piece->width;
             return 1;

@@ -178,6 +178,24 @@ def test_a_fork_has_frames_from_its_first_sample(samples):
     assert sum("forks" in python_chain(sample) for sample in running) > 0.99 * len(running)
 
 
+BARE_FORK = """
+import os, time
+class Child:
+    def run(self):
+        while time.process_time() < 0.3:
+            for _ in range(10000): pass
+time.sleep(0.3)
+if os.fork(): os.wait()
+else: Child().run()
+"""
+
+
+@pytest.mark.parametrize("version", ["Debian", *VERSIONS])
+def test_a_fork_that_has_touched_few_pages(cgperf, programs, version):
+    cgperf("record", "-o", "perf.data", "--", interpreter(version, programs), "-c", BARE_FORK)
+    within(cgperf.samples("perf.data"), "python", "Child.run")
+
+
 def check_churn(samples):
     seen = set()
     for sample in within(samples, "python", "churn"):

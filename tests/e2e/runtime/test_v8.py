@@ -150,6 +150,24 @@ def test_builtins_count_for_their_callers_and_libraries_do_not(cgperf):
     assert re.search("deflate|longest_match", cgperf("report", "-i", "perf.data").stdout)
 
 
+def test_a_librarys_thread_gets_no_frame_of_javascript(cgperf, programs):
+    library = programs.from_text("""
+        #include <pthread.h>
+        #include <unistd.h>
+        static void spin(void) { for (volatile long i = 0; i < 100000000; i++); }
+        static void work(void) { volatile long like_references[] = {0x100001, 1}; spin(); }
+        static void *run(void *unused) { usleep(400000); work(); _exit(0); }
+        __attribute__((constructor)) static void start(void) {
+            pthread_t thread;
+            pthread_create(&thread, 0, run, 0);
+        }
+    """, "-O0", "-shared", "-fPIC", name="libthread.so")
+    samples = record(cgperf, "perf.data", "env", f"LD_PRELOAD={library}", "node", "-e",
+                     "setTimeout(() => 0, 60000)")
+    spinning = [sample for sample in samples if sample["stack"][0]["sym"] == "spin"]
+    assert whole_share(spinning) > 0.9 and not any(frames_of(each, "v8") for each in spinning)
+
+
 def check_churn(samples):
     """Gives the scripts that were seen."""
     seen = set()
