@@ -86,6 +86,14 @@ static int compare_texts(const void *left, const void *right)
     return text_compare(*(const char *const *)left, *(const char *const *)right);
 }
 
+bool text_vector_has(const text_vector *texts, const char *wanted)
+{
+    vector_for_each(text, texts)
+        if (text_equal(*text, wanted))
+            return true;
+    return false;
+}
+
 void text_vector_sort(text_vector *texts)
 {
     vector_sort(texts, compare_texts);

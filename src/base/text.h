@@ -40,6 +40,7 @@ bool text_matches_any(const char *text, const char *patterns);
 /* The parts in one text that the caller frees. Past `limit` parts it says how many more follow. */
 char *text_join(const text_vector *parts, const char *separator, size_t limit) NEVER_NULL;
 
+bool text_vector_has(const text_vector *texts, const char *wanted);
 void text_vector_sort(text_vector *texts);
 
 /* The last component, or the whole path if that is empty. */

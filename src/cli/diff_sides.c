@@ -148,6 +148,7 @@ static struct error *read_side(struct diff_sides *sides, const struct diff_reque
     else
         read.losses_were_told = side == SIDE_TARGET && read_the_same_files(sides);
     read.event = request->event;
+    read.known = &sides->containers;
     TRY(read_profile(&read, &request->detail, &sides->profiles[side]));
     sides->threads = read.threads;
     sides->of[side] = (struct comparison_side){
@@ -242,11 +243,22 @@ static struct error *choose_events(struct diff_sides *sides, const char *name)
     return NULL;
 }
 
+static struct error *check_containers(const struct container_values *values)
+{
+    vector_for_each(prefix, &values->prefixes)
+        if (text_vector_has(&values->names, *prefix))
+            return error_cure(
+                error_new("only the target has a container named %s", *prefix),
+                "For the one in the base whose id starts so, give --base more of it.");
+    return NULL;
+}
+
 struct error *diff_sides_read(struct diff_sides *sides, const struct diff_request *request)
 {
     TRY(choose_paths(sides, request));
     for (enum side side = 0; side < SIDE_COUNT; side++)
         TRY(error_context(read_side(sides, request, side), "the %s", side_nouns[side]));
+    TRY(check_containers(&sides->containers));
     TRY(leave_out_shared_window(sides, request));
     TRY(choose_events(sides, request->event));
     comparison_align_names(sides->profiles, &sides->versions);
@@ -256,6 +268,7 @@ struct error *diff_sides_read(struct diff_sides *sides, const struct diff_reques
 void diff_sides_free(struct diff_sides *sides)
 {
     vector_free(&sides->versions);
+    container_values_free(&sides->containers);
     for (enum side side = 0; side < SIDE_COUNT; side++) {
         vector_free(&sides->paths[side]);
         cleanup_profile(&sides->profiles[side]);

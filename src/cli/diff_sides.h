@@ -19,6 +19,7 @@ struct diff_sides {
     struct profile *profiles[SIDE_COUNT];
     struct time_span spans[SIDE_COUNT]; /* on the wall clock */
     char *names[SIDE_COUNT];
+    struct container_values containers;
     file_pairs versions;
     unsigned threads;
     struct debuginfod debuginfod;

@@ -216,17 +216,19 @@ static struct error *count_samples(const struct read_request *request, struct fi
 struct error *read_profile(const struct read_request *request, const struct profile_detail *detail,
                            struct profile **profile)
 {
-    AUTO(filter) *filter = filter_new(request->selection);
-    struct error *error = count_samples(request, filter, detail, profile);
-    bool can_repeat = error && !request->code && read_request_can_repeat(request);
-    if (!can_repeat || !filter_took_name_for_prefix(filter))
-        return error;
-    error_free(error);
-    struct read_request again = *request;
-    again.losses_were_told = true;
-    again.opened = NULL;
-    AUTO(filter) *wiser = filter_new_after(filter);
-    return count_samples(&again, wiser, detail, profile);
+    CLEANUP(container_values_free) struct container_values own = {0};
+    struct container_values *known = request->known ?: &own;
+    for (struct read_request next = *request;;) {
+        AUTO(filter) *filter = filter_new(request->selection);
+        filter_set_names(filter, &known->names);
+        struct error *error = count_samples(&next, filter, detail, profile);
+        if (filter_add_container_values(filter, known) || !error || request->code ||
+            !read_request_can_repeat(request))
+            return error;
+        error_free(error);
+        next.losses_were_told = true;
+        next.opened = NULL;
+    }
 }
 
 bool read_request_can_repeat(const struct read_request *request)

@@ -19,7 +19,8 @@ struct read_request {
     struct code_library *code; /* if it is set, a profile gets spots, which point into it */
     const struct symbol_options *symbols;
     const struct selection *selection;
-    struct time_span span; /* on the wall clock */
+    struct container_values *known; /* NULL, or from earlier reads, and this one adds to it */
+    struct time_span span;          /* on the wall clock */
     /* For a profile. */
     const char *event; /* that the user named, or NULL */
     bool drops_other_events;

@@ -96,3 +96,9 @@ struct error *time_ranges_parse(const char *text, time_ranges *ranges)
                       "Write it like 1200.5,1201 in the seconds that script prints (either end may "
                       "be left out), or like 10%%-20%%.");
 }
+
+void container_values_free(struct container_values *values)
+{
+    vector_free(&values->names);
+    vector_free(&values->prefixes);
+}

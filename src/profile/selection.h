@@ -25,6 +25,12 @@ typedef VECTOR(struct namespace_selector) namespace_selectors;
 typedef VECTOR(struct time_range) time_ranges;
 
 /* Zeroed, it selects everything. */
+/* What the values of --container have turned out to be. */
+struct container_values {
+    text_vector names;
+    text_vector prefixes; /* of ids */
+};
+
 struct selection {
     text_vector cgroups; /* each with a slash first, and none last */
     text_vector containers;
@@ -46,3 +52,4 @@ struct error *namespace_selector_parse(const char *text, struct namespace_select
     MUST_CHECK;
 /* perf's "A,B", "10%/2" and "0%-10%"; several may follow one another. */
 struct error *time_ranges_parse(const char *text, time_ranges *ranges) MUST_CHECK;
+void container_values_free(struct container_values *values);

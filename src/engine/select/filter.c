@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "container/matches.h"
 #include "engine/select/selector_states.h"
 #include "task/id_uses.h"
@@ -67,21 +68,24 @@ struct filter *filter_new(const struct selection *selection)
     return filter;
 }
 
-bool filter_took_name_for_prefix(const struct filter *filter)
+void filter_set_names(struct filter *filter, const text_vector *names)
 {
-    vector_for_each(choice, &filter->ledger->context.containers)
-        if (choice->is_name && choice->by_prefix)
-            return true;
-    return false;
+    vector_for_each(value, &filter->selection->containers)
+        vector_push(&filter->ledger->context.containers,
+                    (struct container_choice){.is_name = text_vector_has(names, *value)});
 }
 
-struct filter *filter_new_after(const struct filter *earlier)
+bool filter_add_container_values(const struct filter *filter, struct container_values *values)
 {
-    struct filter *filter = filter_new(earlier->selection);
-    vector_for_each(choice, &earlier->ledger->context.containers)
-        vector_push(&filter->ledger->context.containers,
-                    (struct container_choice){.is_name = choice->is_name});
-    return filter;
+    bool chose_well = true;
+    for (size_t i = 0; i < filter->ledger->context.containers.count; i++) {
+        const struct container_choice *choice = &filter->ledger->context.containers.items[i];
+        if (choice->is_name || choice->by_prefix)
+            vector_push(choice->is_name ? &values->names : &values->prefixes,
+                        filter->selection->containers.items[i]);
+        chose_well &= !(choice->is_name && choice->by_prefix);
+    }
+    return chose_well;
 }
 
 void filter_set_span(struct filter *filter, struct time_span span)

@@ -10,10 +10,10 @@ struct filter;
 
 /* `selection` outlives it. */
 struct filter *filter_new(const struct selection *selection) NEVER_NULL;
-/* Whether a --container value chose by the start of an id, and later turned out to be a name. */
-bool filter_took_name_for_prefix(const struct filter *filter);
-/* For reading the same again. It knows from the start which values are names. */
-struct filter *filter_new_after(const struct filter *earlier) NEVER_NULL;
+/* Before the first recording: these values of --container are names, and choose by no id. */
+void filter_set_names(struct filter *filter, const text_vector *names);
+/* Adds what it has found. False if a value chose by an id, and only later was seen to be a name. */
+bool filter_add_container_values(const struct filter *filter, struct container_values *values);
 /* Before the first recording: also cuts by the wall clock. */
 void filter_set_span(struct filter *filter, struct time_span span);
 void filter_free(struct filter *filter);

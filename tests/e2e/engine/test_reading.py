@@ -70,6 +70,8 @@ def test_a_name_wins_over_an_id_of_another_recording(cgperf, first, second):
     Composer().cgroup(5, f"/docker-db{'1' * 62}.scope").sample(1, cgroup=5).write("other")
     Composer().cgroup(5, "/shop").container(5, "db").sample(2, cgroup=5).write("named")
     assert list(cgperf.counts(first, "pid", "-i", second, "--container", "db")) == [2]
+    result = cgperf("diff", first, second, "--container", "db", check=False)
+    assert result.returncode == 1 and "db" in result.stderr and not result.stdout
 
 
 def test_one_value_that_matches_nothing_is_a_warning(cgperf, host):
