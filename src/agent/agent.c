@@ -46,7 +46,7 @@ static struct error *write_metrics(const struct agent *agent)
          recorded.lost_task_records},
         {"dropped_samples_total", "Samples that could not be written.",
          agent->sink.dropped_samples},
-        {"unknown_samples_total", "Samples in a function with no name, but for JIT code.",
+        {"unknown_samples_total", "Samples in a function with no name, but for generated code.",
          agent->unknown.count},
         {"truncated_samples_total", "Samples whose stack stops short.", recorded.truncated},
         {"windows_total", "Windows finished.", agent->sink.windows},

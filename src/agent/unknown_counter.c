@@ -7,11 +7,10 @@ enum {
     MAX_UNCOUNTED = 1 << 18
 };
 
-/* Profiles give its time to the function that it carries out. */
 static bool is_in_interpreter(const struct unknown_counter *counter, const struct sample *sample,
                               const struct unwound_frame *leaf)
 {
-    if (!counter->runtimes || !sample->surplus.size)
+    if (!counter->runtimes || !sample->surplus.size || !leaf->mapping)
         return false;
     uint64_t offset = mapping_offset(leaf->mapping, leaf->address);
     for (const struct runtime_instance *each =
@@ -25,15 +24,25 @@ static bool is_in_interpreter(const struct unknown_counter *counter, const struc
     return false;
 }
 
+/* Profiles hide an interpreter's frames, and give their time to the next one outwards. */
+static struct unwound_frame visible_leaf(const struct unknown_counter *counter,
+                                         const struct unwound_sample *sample)
+{
+    for (size_t at = 0; at < sample->frame_count; at++) {
+        if (!is_in_interpreter(counter, sample->sample, &sample->frames[at]))
+            return sample->frames[at];
+    }
+    return (struct unwound_frame){NULL, sample->sample->ip};
+}
+
 static void sampled(struct enricher *enricher, const struct unwound_sample *sample,
                     UNUSED struct buffer *out)
 {
     struct unknown_counter *counter = container_of(enricher, struct unknown_counter, enricher);
-    const struct mapping *mapping = sample->frame_count ? sample->frames[0].mapping : NULL;
-    if (sample->is_wait || address_is_of_runtime(sample->sample->ip))
-        return;
-    if (mapping && (mapping->module->facts.kind == MODULE_ANONYMOUS ||
-                    is_in_interpreter(counter, sample->sample, sample->frames)))
+    struct unwound_frame leaf = visible_leaf(counter, sample);
+    const struct mapping *mapping = leaf.mapping;
+    if (sample->is_wait || address_is_of_runtime(leaf.address) ||
+        (mapping && mapping->module->facts.kind == MODULE_ANONYMOUS))
         return;
     if (!mapping || counter->uncounted.count == MAX_UNCOUNTED) {
         counter->count++;
@@ -41,8 +50,7 @@ static void sampled(struct enricher *enricher, const struct unwound_sample *samp
     }
     mapping->module->holds++;
     vector_push(&counter->uncounted,
-                (struct sampled_place){mapping->module,
-                                       mapping_offset(mapping, sample->frames[0].address)});
+                (struct sampled_place){mapping->module, mapping_offset(mapping, leaf.address)});
 }
 
 /* A place whose symbols have not been loaded by the end of the output has no name in it. */

@@ -16,11 +16,15 @@ STRANGERS = ["notes.txt", "perf.data", "cgperf-1.data", "cgperf.data",
 
 
 @pytest.mark.root
-def test_an_interpreters_frames_are_not_counted_as_unknown(cgperf, cgroup):
+@pytest.mark.parametrize("work", [
+    "for x in range(8_000_000): x * x",
+    "import json; json.dumps([[{'a': 1.5}] * 1000] * 500)",  # its module is stripped
+], ids=["bytecode", "extension"])
+def test_an_interpreters_frames_count_for_their_callers(cgperf, cgroup, work):
     with running_agent(cgperf, "history", cgroup, "-F", 499):
-        cgroup.run("/usr/bin/python3", "-Sc", "for x in range(8_000_000): x * x")
+        cgroup.run("/usr/bin/python3", "-Sc", work)
     counters = metrics("history")
-    assert counters["samples_total"] > 100
+    assert counters["samples_total"] > 30
     assert counters["unknown_samples_total"] == pytest.approx(
         cgperf.events("history")[0]["unknown"]["samples"], abs=5)
 
