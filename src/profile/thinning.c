@@ -1,5 +1,7 @@
 #include "profile/thinning.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
 
 #define SHORTEST_IN_MINUTES (120 * NS_PER_SECOND)
@@ -16,8 +18,9 @@ char *thinning_describe(const struct thinning *thinning)
     bool in_minutes = thinning->resolution >= SHORTEST_IN_MINUTES;
     double length = (double)thinning->resolution / NS_PER_SECOND / (in_minutes ? 60 : 1);
     AUTO_FREE char *estimates = xasprintf(
-        " A cgroup's total is exact; what is under %.2g%% of it in a window is an estimate.",
-        100.0 / (double)MAX(thinning->stacks, 1U));
+        " A cgroup's total is exact. Its functions' shares are estimates, from as few as %" PRIu64
+        " stacks in a window.",
+        thinning->stacks);
     return xasprintf("Resolution: %.1f %s. From %s to %s the agent has thinned its windows, and "
                      "each counts whole.%s",
                      length, in_minutes ? "min" : "s", time_format(thinning->span.since).text,

@@ -109,4 +109,5 @@ function main() {
     }
 }
 
+usleep(400000); // the first chain is brief, and the recorder has a program to load
 main();

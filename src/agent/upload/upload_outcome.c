@@ -6,6 +6,12 @@
 #include "base/log.h"
 #include "base/text.h"
 
+enum {
+    /* A receiver that finds less too large is badly set up, which can be mended. */
+    LOWEST_MEANT_LIMIT = 16 << 10,
+    REGROWTH_PART = 16,
+};
+
 struct outcome {
     struct uploader *uploader;
     const struct upload_request *request;
@@ -83,23 +89,6 @@ static void put_back(const struct outcome *outcome)
     repeat_soon(outcome);
 }
 
-static void shrink_requests(const struct outcome *outcome)
-{
-    const struct upload_request *request = outcome->request;
-    const struct entry_span *first = &request->pieces.items[0].span;
-    size_t *max_size = &outcome->uploader->max_request_size;
-    /* If even one entry is too large, small requests are no cure. */
-    if (request->pieces.count == 1 && first->end - first->first == 1) {
-        *max_size = MAX_REQUEST_SIZE;
-        finish_request(outcome);
-        return;
-    }
-    *max_size = MIN(*max_size, request->size / 2);
-    vector_for_each(piece, &request->pieces)
-        mark(outcome, piece, SPAN_WAITING);
-    repeat_soon(outcome);
-}
-
 static void rest_series(const struct outcome *outcome, uint64_t now, uint64_t least_rest)
 {
     struct uploader *uploader = outcome->uploader;
@@ -114,6 +103,26 @@ static void rest_series(const struct outcome *outcome, uint64_t now, uint64_t le
                              uploader->receiver.name, outcome->request->title, outcome->reason));
 }
 
+static void shrink_requests(const struct outcome *outcome, uint64_t now)
+{
+    const struct upload_request *request = outcome->request;
+    const struct entry_span *first = &request->pieces.items[0].span;
+    size_t *max_size = &outcome->uploader->max_request_size;
+    /* If even one entry is too large, small requests are no cure. */
+    if (request->pieces.count == 1 && first->end - first->first == 1) {
+        *max_size = MAX_REQUEST_SIZE;
+        if (request->size < LOWEST_MEANT_LIMIT)
+            rest_series(outcome, now, 0);
+        else
+            finish_request(outcome);
+        return;
+    }
+    *max_size = MIN(*max_size, request->size / 2);
+    vector_for_each(piece, &request->pieces)
+        mark(outcome, piece, SPAN_WAITING);
+    repeat_soon(outcome);
+}
+
 /* Returns how long all requests have to wait. */
 static uint64_t apply(const struct outcome *outcome, uint64_t now, uint64_t retry_after)
 {
@@ -121,7 +130,7 @@ static uint64_t apply(const struct outcome *outcome, uint64_t now, uint64_t retr
     if (verdict == VERDICT_ACCEPTED || verdict == VERDICT_PARTLY_REFUSED) {
         finish_request(outcome);
     } else if (verdict == VERDICT_TOO_LARGE) {
-        shrink_requests(outcome);
+        shrink_requests(outcome, now);
     } else if (verdict == VERDICT_UNAVAILABLE) {
         put_back(outcome);
         return retry_after;
@@ -183,6 +192,10 @@ uint64_t upload_outcome_apply(struct uploader *uploader, const upload_requests *
         return MAX(pause, wait);
     }
     uploader->backoff = 0;
+    /* A limit may have been raised since. */
+    size_t *max_size = &uploader->max_request_size;
+    if (ended->count)
+        *max_size = MIN(*max_size + *max_size / REGROWTH_PART + 1, (size_t)MAX_REQUEST_SIZE);
     end_problem(&uploader->outage, uploader->receiver.name);
     if (!series_any_failing(&uploader->series))
         end_problem(&uploader->failing_series, uploader->receiver.name);

@@ -89,6 +89,7 @@ struct error *upload_window_read(struct upload_window *window, const char *direc
         .paths = &(text_vector){(const char *[]){path}, 1},
         .threads = 1,
         .demangle = true,
+        .losses_were_told = true,
         .symbols = &(struct symbol_options){.stored_only = true},
         .selection = &everything,
     };

@@ -225,6 +225,13 @@ def test_a_request_that_is_too_large_is_split(agent, receiver):
     assert store.weights("container.name") == {"web": 400}
 
 
+def test_a_spell_in_which_all_is_too_large_loses_nothing(agent, receiver):
+    make_window({"web": 3, "db": 5})
+    store = receiver(in_turn(*[Answer(413)] * 3))
+    log, _ = upload(agent, "pyroscope", store.url)
+    assert store.weights("container") == {"web": 3, "db": 5} and "refused" not in log
+
+
 @pytest.mark.parametrize("kind, status", [("pyroscope", 429), ("otlp", 503)])
 def test_retry_after_is_honoured(agent, receiver, kind, status):
     make_window({"web": 5})
