@@ -16,11 +16,8 @@ struct search {
 
 static bool is_deep(const char *command)
 {
-    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++) {
-        if ((*runtime)->deep_command && text_starts_with(command, (*runtime)->deep_command))
-            return true;
-    }
-    return false;
+    const struct runtime *runtime = runtime_of_command(command);
+    return runtime && runtime->has_deep_stacks;
 }
 
 static void search_cgroup(void *context, UNUSED uint64_t id, const char *path)
@@ -42,7 +39,7 @@ bool deep_stacks_are_likely(struct target *target, char *const *command)
 {
     struct search search = {target};
     for (; command && *command; command++)
-        search.found |= is_deep(path_basename(*command));
+        search.found |= is_deep(*command);
     vector_for_each(thread, &target->threads)
         search.found |= is_deep(thread->comm);
     vector_for_each(cgroup, &target->cgroups)

@@ -52,6 +52,7 @@ static void make_enrichers(struct recorder *recorder)
         .sampler = plan->reads_runtimes ? plan->sampler : NULL,
         .tap = plan->off_cpu_plan.tap,
         .why_no_sampler = plan->why_no_runtimes,
+        .command = options->command,
         .mapping_lasted = drain_mapping_lasted,
         .drain = &recorder->drain,
         .host_root = options->target->options->host_root,

@@ -34,12 +34,12 @@ struct runtime_instance {
 };
 
 struct runtime {
-    const char *name;    /* as in reports: "python" */
-    const char *title;   /* in messages: "Python" */
-    const char *marker;  /* a symbol that its file exports, and no other */
-    const char *section; /* or, unless this is NULL, a section that it has */
-    /* If its stacks need the largest copy, how the names of the commands that run it begin. */
-    const char *deep_command;
+    const char *name;     /* as in reports: "python" */
+    const char *title;    /* in messages: "Python" */
+    const char *marker;   /* a symbol that its file exports, and no other */
+    const char *section;  /* or, unless this is NULL, a section that it has */
+    const char *command;  /* how the names of those that run it begin, or NULL. It is only a hint */
+    bool has_deep_stacks; /* which need the largest copy */
     bool follows_forks;
     bool compiles; /* a run of its frames takes the place of the generated code that it calls */
     bool has_bare_frames; /* that code keeps only a few registers on the native stack */
@@ -103,6 +103,8 @@ static inline uint64_t description_number(struct cursor *description)
 
 /* It ends with NULL. */
 extern const struct runtime *const runtimes[];
+/* NULL if that path or name suggests none. */
+const struct runtime *runtime_of_command(const char *command);
 
 static inline uint32_t runtime_place(const struct runtime *runtime)
 {

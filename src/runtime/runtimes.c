@@ -1,5 +1,7 @@
 #include "runtime/runtime.h"
 
+#include "base/text.h"
+
 extern const struct runtime go_runtime;
 extern const struct runtime jvm_runtime;
 extern const struct runtime php_runtime;
@@ -10,3 +12,12 @@ extern const struct runtime v8_runtime;
 const struct runtime *const runtimes[] = {
     &jvm_runtime, &php_runtime, &python_runtime, &ruby_runtime, &v8_runtime, &go_runtime, NULL,
 };
+
+const struct runtime *runtime_of_command(const char *command)
+{
+    for (const struct runtime *const *runtime = runtimes; *runtime; runtime++) {
+        if ((*runtime)->command && text_starts_with(path_basename(command), (*runtime)->command))
+            return *runtime;
+    }
+    return NULL;
+}

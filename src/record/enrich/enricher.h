@@ -90,6 +90,7 @@ struct enricher_context {
     const struct sampler *sampler; /* NULL unless it may run the runtimes' programs */
     const struct error *why_no_sampler;
     const struct scheduler_tap *tap; /* may be NULL; it runs them for wakers */
+    char *const *command;            /* that is about to be run; may be NULL */
     /* The runtimes' enricher sets these two, if there is one. */
     struct runtime_processes *runtimes;
     struct descriptions *descriptions;

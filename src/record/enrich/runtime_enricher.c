@@ -54,6 +54,16 @@ static void destroy(struct enricher *enricher)
     free(self);
 }
 
+/* Loading takes up to a tenth of a second, for which the command would run without its frames. */
+static void load_ahead(struct kernel_readers *readers, char *const *command)
+{
+    for (; command && *command; command++) {
+        const struct runtime *runtime = runtime_of_command(*command);
+        if (runtime && runtime->program)
+            error_free(kernel_readers_load(readers, runtime)); /* told if it is needed */
+    }
+}
+
 struct enricher *runtime_enricher_new(struct enricher_context *context)
 {
     static const struct enricher_hooks hooks = {
@@ -68,7 +78,9 @@ struct enricher *runtime_enricher_new(struct enricher_context *context)
     self->enricher.hooks = &hooks;
     self->readers = (struct kernel_readers){context->sampler, context->why_no_sampler,
                                             &self->descriptions, context->tap};
+    load_ahead(&self->readers, context->command);
     if (!(self->processes = runtime_processes_start(context->files, &self->readers))) {
+        kernel_readers_free(&self->readers);
         free(self);
         return NULL;
     }

@@ -120,6 +120,7 @@ static void name_frame(const struct runtime_instance *instance, const struct pay
 const struct runtime php_runtime = {
     .name = "php",
     .title = "PHP",
+    .command = "php",
     .marker = "zend_execute_ex",
     .follows_forks = true,
     .is_interpreter = true,

@@ -59,6 +59,7 @@ static void name_frame(const struct runtime_instance *instance, const struct pay
 const struct runtime python_runtime = {
     .name = "python",
     .title = "Python",
+    .command = "python",
     .marker = "Py_GetVersion",
     .follows_forks = true,
     .is_interpreter = true,

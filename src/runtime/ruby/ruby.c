@@ -88,6 +88,7 @@ static void name_frame(const struct runtime_instance *instance, const struct pay
 const struct runtime ruby_runtime = {
     .name = "ruby",
     .title = "Ruby",
+    .command = "ruby",
     .marker = "ruby_run_node",
     .follows_forks = true,
     .compiles = true,

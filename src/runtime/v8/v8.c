@@ -46,6 +46,7 @@ static void name_frame(const struct runtime_instance *instance, const struct pay
 const struct runtime v8_runtime = {
     .name = "v8",
     .title = "JavaScript",
+    .command = "node",
     .marker = "v8dbg_HeapObjectTag",
     .follows_forks = true,
     .is_interpreter = true,
