@@ -33,18 +33,19 @@ public class Shop {
         return sum;
     }
 
-    static void larger() {
-        sink = spin(300_000); // larger > spin
+    static void larger(long turns) {
+        sink = spin(3 * turns); // larger > spin
     }
 
-    static void smaller() {
-        sink = spin(100_000); // smaller > spin
+    static void smaller(long turns) {
+        sink = spin(turns); // smaller > spin
     }
 
     static void split() {
         for (int turn = 0; turn < 20; turn++) {
-            larger(); // split > larger
-            smaller(); // split > smaller
+            long turns = 70_000 + (sink & 0xffff); // one length could keep step with the timer
+            larger(turns); // split > larger
+            smaller(turns); // split > smaller
         }
     }
 

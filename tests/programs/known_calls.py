@@ -28,6 +28,11 @@ def spin(count=2000):
     return total
 
 
+def uneven(count):
+    """About so many. Turns of one length could keep step with the timer."""
+    return count // 2 + time.monotonic_ns() // 100 % count
+
+
 def larger(turns):
     spin(3 * turns)
 
@@ -38,7 +43,7 @@ def smaller(turns):
 
 def split():
     for _ in rounds():
-        turns = 5000 + time.monotonic_ns() % 10007  # one length could keep step with the timer
+        turns = uneven(10000)
         larger(turns)
         smaller(turns)
 
@@ -184,8 +189,8 @@ def stuck():
 
 
 def anchor_of(number):
-    scope = {"spin": spin}
-    exec(compile(f"def anchor{number}(): spin(4000)", "anchor", "exec"), scope)
+    scope = {"spin": spin, "uneven": uneven}
+    exec(compile(f"def anchor{number}(): spin(uneven(4000))", "anchor", "exec"), scope)
     return scope[f"anchor{number}"]
 
 
