@@ -1,7 +1,7 @@
 """Containers under podman."""
 
 from support import needs
-from support.process import run
+from support.process import run, wait_until
 from support.runtime import Engine
 
 # podman's default limits may be above the hard limits of the tests themselves.
@@ -20,5 +20,11 @@ class Podman(Engine):
         ]
         super()._start()
         run(*self.prefix, "tee", "/etc/containers/containers.conf", input=SETTINGS)
+        self._cleanup.callback(wait_until, self._is_idle, "podman's last processes to end")
         self._cleanup.callback(self.remove_containers)
         self._cleanup.callback(self, "pod", "rm", "--all", "--force", "--time=0", check=False)
+
+    def _is_idle(self):
+        """When a container ends, its conmon runs podman, which makes its folders anew."""
+        return not run("pgrep", "--ns", self._holder_pid, "--nslist", "mnt", "conmon|podman",
+                       check=False).stdout

@@ -61,6 +61,7 @@ class Runtime:
         holder = enter(start("unshare", "--mount", "--net", "sh", "-ec", _MOUNT_SCRATCH_FOLDERS,
                              cwd=self._folder))
         assert holder.stdout.readline() == "ready\n", holder.stderr.read()
+        self._holder_pid = holder.pid
         # Entering a mount namespace moves to its root folder, so find the way back.
         self.prefix = ["sh", "-c", 'exec nsenter -t $0 -m -n env -C "$PWD" "$@"', str(holder.pid)]
 
