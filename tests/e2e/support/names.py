@@ -29,7 +29,8 @@ def by_process(samples, comm):
 
 def assert_no_wrong_name(samples, function):
     __tracebackhide__ = True
-    names = {frame["sym"] or "" for sample in samples for frame in sample["stack"]}
+    names = {frame["sym"] or "" for sample in samples for frame in sample["stack"]
+             if int(frame["ip"], 16) < KERNEL_START}  # the kernel has such names too
     wrong = {name for name in names if name.startswith("work_")} - {function}
     assert not wrong, wrong
 
