@@ -7,17 +7,15 @@ enum {
     MAX_UNCOUNTED = 1 << 18
 };
 
-static bool is_in_interpreter(const struct unknown_counter *counter, const struct sample *sample,
-                              const struct unwound_frame *leaf)
+static bool is_in_interpreter(const struct runtime_instance *instances,
+                              const struct unwound_frame *frame)
 {
-    if (!counter->runtimes || !sample->surplus.size || !leaf->mapping)
+    if (!frame->mapping)
         return false;
-    uint64_t offset = mapping_offset(leaf->mapping, leaf->address);
-    for (const struct runtime_instance *each =
-             runtime_processes_find(counter->runtimes, sample->stamp.pid, sample->stamp.time);
-         each; each = each->next) {
+    uint64_t offset = mapping_offset(frame->mapping, frame->address);
+    for (const struct runtime_instance *each = instances; each; each = each->next) {
         if (each->runtime->is_interpreter &&
-            each->file_number == leaf->mapping->module->file_number)
+            each->file_number == frame->mapping->module->file_number)
             return !each->interpreter_size ||
                    offset - each->interpreter_offset < each->interpreter_size;
     }
@@ -28,8 +26,13 @@ static bool is_in_interpreter(const struct unknown_counter *counter, const struc
 static struct unwound_frame visible_leaf(const struct unknown_counter *counter,
                                          const struct unwound_sample *sample)
 {
+    const struct stamp *stamp = &sample->sample->stamp;
+    const struct runtime_instance *instances =
+        counter->runtimes && sample->sample->surplus.size
+            ? runtime_processes_find(counter->runtimes, stamp->pid, stamp->time)
+            : NULL;
     for (size_t at = 0; at < sample->frame_count; at++) {
-        if (!is_in_interpreter(counter, sample->sample, &sample->frames[at]))
+        if (!is_in_interpreter(instances, &sample->frames[at]))
             return sample->frames[at];
     }
     return (struct unwound_frame){NULL, sample->sample->ip};
@@ -39,9 +42,11 @@ static void sampled(struct enricher *enricher, const struct unwound_sample *samp
                     UNUSED struct buffer *out)
 {
     struct unknown_counter *counter = container_of(enricher, struct unknown_counter, enricher);
+    if (sample->is_wait)
+        return;
     struct unwound_frame leaf = visible_leaf(counter, sample);
     const struct mapping *mapping = leaf.mapping;
-    if (sample->is_wait || address_is_of_runtime(leaf.address) ||
+    if (address_is_of_runtime(leaf.address) ||
         (mapping && mapping->module->facts.kind == MODULE_ANONYMOUS))
         return;
     if (!mapping || counter->uncounted.count == MAX_UNCOUNTED) {

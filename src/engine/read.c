@@ -82,6 +82,7 @@ static struct error *read_recording(struct replay_options options, struct reader
 static struct error *read_file(struct replay_options options, const char *path, bool *stopped)
 {
     AUTO(reader) *reader = NULL;
+    /* That it is unfinished is one of its losses. */
     TRY(options.request->losses_were_told ? reader_open_growing(path, -1, &reader)
                                           : reader_open(path, &reader));
     if (options.request->opened)

@@ -24,13 +24,13 @@ struct time_range {
 typedef VECTOR(struct namespace_selector) namespace_selectors;
 typedef VECTOR(struct time_range) time_ranges;
 
-/* Zeroed, it selects everything. */
 /* What the values of --container have turned out to be. */
 struct container_values {
     text_vector names;
     text_vector prefixes; /* of ids */
 };
 
+/* Zeroed, it selects everything. */
 struct selection {
     text_vector cgroups; /* each with a slash first, and none last */
     text_vector containers;
